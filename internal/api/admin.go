@@ -1,0 +1,105 @@
+package api
+
+import (
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// Calls that need an admin's token.
+var (
+	Invite        = jsonhttp.Route[InviteRequest, Invitation]{Path: prefix + "admin/enroll"}
+	ListMachines  = jsonhttp.Route[jsonhttp.None, []Machine]{Path: prefix + "admin/machines"}
+	RevokeMachine = jsonhttp.Route[string, Machine]{Path: prefix + "admin/machines/revoke"}
+	ListRepos     = jsonhttp.Route[string, []RepoAccess]{Path: prefix + "admin/repos"}
+	ReadAudit     = jsonhttp.Route[AuditQuery, []Record]{Path: prefix + "admin/audit"}
+	VerifyAudit   = jsonhttp.Route[jsonhttp.None, Chain]{Path: prefix + "admin/audit/verify"}
+	Simulate      = jsonhttp.Route[Scenario, Simulation]{Path: prefix + "admin/simulate", MaxBody: 4 << 20}
+	CreateToken   = jsonhttp.Route[TokenRequest, Token]{Path: prefix + "admin/tokens/create"}
+	ListTokens    = jsonhttp.Route[jsonhttp.None, []Token]{Path: prefix + "admin/tokens"}
+	RevokeToken   = jsonhttp.Route[string, Token]{Path: prefix + "admin/tokens/revoke"}
+)
+
+// InviteRequest asks for a one-time enrolment token.
+type InviteRequest struct {
+	User string        `json:"user"`
+	TTL  time.Duration `json:"ttl"`
+}
+
+// Invitation is a one-time enrolment token.
+type Invitation struct {
+	Token   string    `json:"token"`
+	User    string    `json:"user"`
+	Gateway string    `json:"gateway"`
+	Expires time.Time `json:"expires"`
+}
+
+// RepoAccess is a listed repository and the roles that cover it.
+type RepoAccess struct {
+	Upstream string `json:"upstream"`
+	review.Repo
+	Fetch []string `json:"fetch"`
+	Push  []string `json:"push"`
+}
+
+// TokenKind says what a token for gitgrantctl can do.
+type TokenKind string
+
+// The kinds of token.
+const (
+	// FirstAdmin is written at first start. It administers and makes tokens, but is nobody, so it cannot approve.
+	FirstAdmin TokenKind = "first-admin"
+	// Automation administers, but neither approves nor makes tokens.
+	Automation TokenKind = "automation"
+	// Person does what the user's roles allow.
+	Person TokenKind = "person"
+)
+
+// TokenRequest asks for a token: a person's if it names a user, else for automation.
+type TokenRequest struct {
+	Name string        `json:"name"`
+	User string        `json:"user,omitempty"`
+	TTL  time.Duration `json:"ttl"`
+}
+
+// Token is a credential for gitgrantctl. Its secret is shown once.
+type Token struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Kind    TokenKind `json:"kind"`
+	User    string    `json:"user,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Revoked time.Time `json:"revoked,omitzero"`
+	Secret  string    `json:"secret,omitempty"`
+}
+
+// Scenario is an imagined fetch or push.
+type Scenario struct {
+	User       string            `json:"user"`
+	Upstream   string            `json:"upstream,omitempty"`
+	Repo       reponame.Name     `json:"repo"`
+	Properties []review.Property `json:"properties,omitempty"`
+	Op         grant.Op          `json:"op"`
+	Ref        gitwire.RefName   `json:"ref,omitempty"`
+	Change     review.Change     `json:"change,omitempty"`
+	Paths      []string          `json:"paths,omitempty"`
+	Size       int64             `json:"size,omitempty"`
+	Author     string            `json:"author,omitempty"`
+	Message    string            `json:"message,omitempty"`
+	Secret     string            `json:"secret,omitempty"` // a detector that finds something
+}
+
+// Simulation is what policy would do with a Scenario.
+type Simulation struct {
+	Effect Effect   `json:"effect"`
+	Role   string   `json:"role,omitempty"`
+	Rules  []string `json:"rules,omitempty"`
+	Needs  string   `json:"needs,omitempty"`
+	Reason string   `json:"reason,omitempty"`
+	Record Entry    `json:"record"`
+}

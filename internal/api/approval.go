@@ -1,0 +1,140 @@
+package api
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// Calls of an approver.
+var (
+	ListRequests = jsonhttp.Route[RequestQuery, []Request]{Path: prefix + "approvals"}
+	ShowRequest  = jsonhttp.Route[string, Request]{Path: prefix + "approvals/show"}
+	Decide       = jsonhttp.Route[Decision, Request]{Path: prefix + "approvals/decide"}
+)
+
+// Effect is what policy does with a fetch or an update.
+type Effect string
+
+// The effects.
+const (
+	Allow  Effect = "allow"
+	Hold   Effect = "hold"   // wait for approval
+	Ticket Effect = "ticket" // refuse now, and allow the same thing after approval
+	Deny   Effect = "deny"
+)
+
+// State is where a request stands.
+type State string
+
+// The states.
+const (
+	Open       State = "open"
+	Approved   State = "approved"
+	Used       State = "used"
+	Denied     State = "denied"
+	Expired    State = "expired"
+	Superseded State = "superseded" // policy changed, and the approvals no longer suffice
+)
+
+// Owner, among a rule's approvers, stands for the user whose agent asks.
+const Owner = "owner"
+
+// Need is what one rule asks of a request.
+type Need struct {
+	Rule      string   `json:"rule"`
+	Approvers []string `json:"approvers"` // roles, or Owner
+	Count     int      `json:"count"`
+}
+
+// Needs are all that a request must satisfy.
+type Needs []Need
+
+func (needs Needs) String() string {
+	var parts []string
+	seen := map[string]bool{}
+	for _, need := range needs {
+		part := strings.Join(need.Approvers, " or ")
+		if need.Count > 1 {
+			part = strconv.Itoa(need.Count) + " of " + part
+		}
+		if !seen[part] {
+			seen[part] = true
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Vote is one person's decision.
+type Vote struct {
+	User    string    `json:"user"`
+	Approve bool      `json:"approve"`
+	Comment string    `json:"comment,omitempty"`
+	Time    time.Time `json:"time"`
+}
+
+// Request asks people to approve a push or a fetch.
+type Request struct {
+	ID       string        `json:"id"`
+	State    State         `json:"state"`
+	Op       grant.Op      `json:"op"`
+	User     string        `json:"user"`
+	Machine  string        `json:"machine"`
+	Host     string        `json:"machine_name"`
+	Harness  string        `json:"harness,omitempty"`
+	Upstream string        `json:"upstream"`
+	Repo     reponame.Name `json:"repo"`
+	RepoID   string        `json:"repo_id"`
+	Updates  []UpdateEntry `json:"updates,omitempty"`
+	Needs    Needs         `json:"needs"`
+	Message  string        `json:"message,omitempty"`
+	Votes    []Vote        `json:"votes,omitempty"`
+	Created  time.Time     `json:"created"`
+	// Expires ends an open request, and then an approved one.
+	Expires  time.Time       `json:"expires"`
+	ValidFor time.Duration   `json:"valid_for"`
+	Details  []review.Detail `json:"details,omitempty"` // only from ShowRequest
+}
+
+// Subject names in a few words what is asked for.
+func (r Request) Subject() string {
+	if r.Op == grant.Fetch {
+		return "a fetch of " + string(r.Repo)
+	}
+	var refs []string
+	for _, u := range r.Updates {
+		refs = append(refs, string(u.Ref))
+	}
+	return safetext.List(refs, 3)
+}
+
+// Asks is Subject for an approver, with each kind of change.
+func (r Request) Asks() string {
+	if r.Op == grant.Fetch {
+		return "fetch"
+	}
+	var changes []string
+	for _, u := range r.Updates {
+		changes = append(changes, u.Change.Label()+" "+u.Ref.Short())
+	}
+	return safetext.List(changes, 3)
+}
+
+// RequestQuery selects requests.
+type RequestQuery struct {
+	All bool `json:"all,omitempty"` // the latest ended ones too
+}
+
+// Decision approves or denies a request.
+type Decision struct {
+	Request string `json:"request"`
+	Approve bool   `json:"approve"`
+	Comment string `json:"comment,omitempty"`
+}

@@ -1,0 +1,92 @@
+// Package api declares the issuer's calls and their messages, for server and clients alike.
+package api
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+const prefix = "/gitgrant/v1/"
+
+// Calls of an agent's machine. The first two need a proof alone, the rest a session too.
+var (
+	Enroll      = jsonhttp.Route[EnrollRequest, Machine]{Path: prefix + "enroll"}
+	OpenSession = jsonhttp.Route[jsonhttp.None, Session]{Path: prefix + "session"}
+	IsServed    = jsonhttp.Route[Target, Served]{Path: prefix + "served"}
+	Grant       = jsonhttp.Route[GrantRequest, GrantAnswer]{Path: prefix + "grant", MaxBody: 32 << 20}
+	AwaitFetch  = jsonhttp.Route[string, bool]{Path: prefix + "await"}
+)
+
+// Errors that a machine acts on.
+const (
+	CodeSession  jsonhttp.Code = "session"  // open a new one
+	CodeClock    jsonhttp.Code = "clock"    // correct the proof's time
+	CodeUnserved jsonhttp.Code = "unserved" // the repository goes by git's own transport
+)
+
+// EnrollRequest registers the key that signed the request's proof.
+type EnrollRequest struct {
+	Token string `json:"token"`
+	Name  string `json:"name"`
+}
+
+// Machine is an enrolled key.
+type Machine struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	User     string    `json:"user"`
+	Enrolled time.Time `json:"enrolled"`
+	LastSeen time.Time `json:"last_seen,omitzero"`
+	Revoked  time.Time `json:"revoked,omitzero"`
+}
+
+// Session is a short-lived token that only the machine's key can use.
+type Session struct {
+	Token string   `json:"token"`
+	Hosts []string `json:"hosts"` // the origin of each upstream
+}
+
+// Target is a repository as git's URL names it.
+type Target struct {
+	Origin string        `json:"origin"`
+	Repo   reponame.Name `json:"repo"`
+}
+
+// Served says whether a repository goes through the gateway.
+type Served struct {
+	Served bool   `json:"served"`
+	WhyNot string `json:"why_not,omitempty"`
+}
+
+// GrantRequest asks for a grant. A push asks twice: to open, and then with its updates.
+type GrantRequest struct {
+	Target
+	Op      grant.Op `json:"op"`
+	Harness string   `json:"harness,omitempty"`
+	Waited  string   `json:"waited,omitempty"` // the request that this fetch has waited for
+
+	Updates    []gitwire.Update `json:"updates,omitempty"`
+	Atomic     bool             `json:"atomic,omitempty"`
+	HasOptions bool             `json:"has_options,omitempty"`
+	Signed     bool             `json:"signed,omitempty"`
+}
+
+var harnessShape = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}/[A-Za-z0-9._+-]{1,64}$`)
+
+// ValidHarness reports whether a harness is named as NAME/VERSION.
+func ValidHarness(harness string) bool { return harnessShape.MatchString(harness) }
+
+// GrantAnswer holds a grant, unless a fetch is held or every update is refused.
+type GrantAnswer struct {
+	Grant   string         `json:"grant,omitempty"`
+	RepoURL string         `json:"repo_url,omitempty"` // at the endpoint
+	RepoID  string         `json:"repo_id,omitempty"`
+	Refused gitwire.Report `json:"refused,omitempty"` // the grant names the other updates
+	Hold    *review.Hold   `json:"hold,omitempty"`
+}

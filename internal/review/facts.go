@@ -1,0 +1,144 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+)
+
+// Change is what an update does to its ref.
+type Change string
+
+// The kinds of change. Any move of a tag is Force.
+const (
+	Create Change = "create"
+	Update Change = "update"
+	Force  Change = "force"
+	Delete Change = "delete"
+)
+
+// Changes lists every kind.
+var Changes = []Change{Create, Update, Force, Delete}
+
+// Label names the change for an approver. Those that lose history stand out.
+func (c Change) Label() string {
+	if c == Force || c == Delete {
+		return strings.ToUpper(string(c))
+	}
+	return string(c)
+}
+
+// PossibleChanges returns what an update can turn out to be, before its commits are known.
+func PossibleChanges(u gitwire.Update) []Change {
+	switch {
+	case u.New.IsZero():
+		return []Change{Delete}
+	case u.Old.IsZero():
+		return []Change{Create}
+	case u.Ref.IsTag():
+		return []Change{Force}
+	}
+	return []Change{Update, Force}
+}
+
+// Facts are what a push really does. Refs share the commits, which they name by index.
+type Facts struct {
+	Refs    []RefFacts `json:"refs"`
+	Commits []Commit   `json:"commits,omitempty"`
+}
+
+// RefFacts are the facts of one update.
+type RefFacts struct {
+	gitwire.Update
+	Change Change `json:"change"`
+	// Commits are new to the ref and not taken from the default branch.
+	Commits []int `json:"commits,omitempty"`
+	// Files differ between the old and the new tip, less what came unchanged from the default branch.
+	Files []File `json:"files,omitempty"`
+	// Findings are those in an annotated tag.
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// Commit is one commit of a push.
+type Commit struct {
+	ID       gitwire.OID `json:"id"`
+	Author   string      `json:"author"`
+	Email    string      `json:"email"`
+	Message  string      `json:"message"`
+	New      bool        `json:"new"` // to the repository, and not only to a ref
+	Files    []File      `json:"files,omitempty"`
+	Findings []Finding   `json:"findings,omitempty"`
+}
+
+// File is a changed path.
+type File struct {
+	Path string `json:"path"`
+	// Size is that of the content, where the content is new to the repository.
+	Size int64 `json:"size,omitempty"`
+}
+
+// WorkflowsFolder is where GitHub asks for a permission of its own.
+const WorkflowsFolder = ".github/workflows"
+
+// IsWorkflow reports whether GitHub would run the file.
+func (f File) IsWorkflow() bool { return strings.HasPrefix(f.Path, WorkflowsFolder+"/") }
+
+// Finding is a secret in a push. It never holds the secret.
+type Finding struct {
+	Detector string      `json:"detector"`
+	Object   gitwire.OID `json:"object"`         // the commit or tag
+	Path     string      `json:"path,omitempty"` // empty for the object's own text
+	Line     int         `json:"line"`
+	// Fingerprint names this one value, so that a rule can exempt it.
+	Fingerprint string `json:"fingerprint"`
+}
+
+func (f Finding) String() string {
+	where := fmt.Sprintf("commit %s, file %s", f.Object.Short(), f.Path)
+	if f.Path == "" {
+		where = "the message of " + f.Object.Short()
+	}
+	return fmt.Sprintf("%s in %s, line %d (fingerprint %s)", f.Detector, where, f.Line, f.Fingerprint)
+}
+
+// Refusal is the sentence for a finding that nothing lets through.
+func (f Finding) Refusal() string {
+	return "secret found: " + f.String() + "; remove it from that commit and push again"
+}
+
+// AllFindings returns the findings in what a ref gains.
+func (f *Facts) AllFindings(ref RefFacts) []Finding {
+	findings := append([]Finding(nil), ref.Findings...)
+	for _, i := range ref.Commits {
+		findings = append(findings, f.Commits[i].Findings...)
+	}
+	return findings
+}
+
+// Detail is what an approver sees of one update. Secrets in it are masked.
+type Detail struct {
+	gitwire.Update
+	Change   Change               `json:"change"`
+	Added    Listing[CommitBrief] `json:"added"`
+	Merged   int                  `json:"merged,omitempty"` // commits taken from the default branch
+	Dropped  Listing[CommitBrief] `json:"dropped"`
+	Files    Listing[string]      `json:"files"`
+	Findings []Finding            `json:"findings,omitempty"`
+	Diff     string               `json:"diff,omitempty"`
+	DiffCut  bool                 `json:"diff_cut,omitempty"`
+}
+
+// Listing is the start of a list, and the length of the whole.
+type Listing[T any] struct {
+	Items []T `json:"items,omitempty"`
+	Total int `json:"total"`
+}
+
+// CommitBrief is a commit as an approver sees it.
+type CommitBrief struct {
+	ID      gitwire.OID `json:"id"`
+	Author  string      `json:"author"`
+	Message string      `json:"message"`
+	New     bool        `json:"new,omitempty"` // to the repository
+}
