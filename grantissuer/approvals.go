@@ -1,0 +1,99 @@
+package grantissuer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+)
+
+const (
+	maxComment     = 1000
+	latestRequests = 200
+)
+
+func (i *Issuer) mayDecide(c caller, request api.Request) bool {
+	return c.Kind == api.Person && i.Policy.MayDecide(c.User, request.Needs, request.User)
+}
+
+// maySeeDiff admits those who decide a request, and the person whose work it is.
+func (i *Issuer) maySeeDiff(c caller, request api.Request) bool {
+	return i.mayDecide(c, request) || c.Kind == api.Person && c.User == request.User
+}
+
+func (i *Issuer) maySee(c caller, request api.Request) bool {
+	return c.admin || i.maySeeDiff(c, request)
+}
+
+func (i *Issuer) listRequests(_ context.Context, c caller, q api.RequestQuery) (requests []api.Request, err error) {
+	if q.All {
+		requests, err = i.store.LatestRequests(latestRequests)
+	} else {
+		requests, err = i.store.OpenRequests()
+	}
+	return slices.DeleteFunc(requests, func(request api.Request) bool { return !i.maySee(c, request) }), err
+}
+
+// visible wraps a lookup so that a request that the caller may not see does not exist.
+func (i *Issuer) visible(c caller, r store.Reader, id string) (api.Request, error) {
+	request, err := r.Request(foldID(id))
+	if errors.Is(err, store.ErrNotFound) || err == nil && !i.maySee(c, request) {
+		return api.Request{}, notFound("%s has no request %q to see; `gitgrantctl approvals list` shows the open ones", c, id)
+	}
+	return request, err
+}
+
+func (i *Issuer) showRequest(_ context.Context, c caller, id string) (api.Request, error) {
+	request, err := i.visible(c, i.store.Reader, id)
+	if err == nil && i.maySeeDiff(c, request) {
+		request.Details, err = i.store.RequestDetails(request.ID)
+	}
+	return request, err
+}
+
+func (i *Issuer) decide(_ context.Context, c caller, decision api.Decision) (request api.Request, _ error) {
+	vote := api.Vote{User: c.User, Approve: decision.Approve, Comment: strings.TrimSpace(decision.Comment), Time: time.Now().UTC()}
+	if len(vote.Comment) > maxComment {
+		return request, badRequest("the comment is over %d bytes; shorten it", maxComment)
+	}
+	err := i.store.Write(func(tx *store.Tx) (err error) {
+		if request, err = current(tx)(i.visible(c, tx.Reader, decision.Request)); err != nil {
+			return err
+		}
+		if err := i.checkVoter(c, request, vote); err != nil {
+			return err
+		}
+		request.Votes = append(request.Votes, vote)
+		event := api.EventApproval
+		if !vote.Approve {
+			request.State, event = api.Denied, api.EventDenial
+		} else if i.Policy.Satisfied(request.Needs, request.User, request.Votes) {
+			request.State, request.Expires = api.Approved, vote.Time.Add(request.ValidFor)
+		}
+		return errors.Join(tx.SaveRequest(request), auditRequest(tx, request, event, vote.User, vote.Comment))
+	})
+	return request, err
+}
+
+// checkVoter also lets an approval that is still in force be taken back by a denial.
+func (i *Issuer) checkVoter(c caller, request api.Request, vote api.Vote) error {
+	switch {
+	case c.Kind != api.Person:
+		return refuse("only a person decides a request; use a token from `gitgrantctl tokens create --user NAME`")
+	case !i.mayDecide(c, request) && c.User == request.User:
+		return refuse("%s cannot decide their own agent's request, since the rule does not name `owner`; ask %s", c.User, request.Needs)
+	case !i.mayDecide(c, request):
+		return refuse("request %s is for %s to decide, and %s is not among them", request.ID, request.Needs, c.User)
+	case request.State != api.Open && (request.State != api.Approved || vote.Approve):
+		return jsonhttp.Errorf(http.StatusConflict, "request %s is already %s", request.ID, request.State)
+	case vote.Approve && slices.ContainsFunc(request.Votes, func(earlier api.Vote) bool { return earlier.User == c.User }):
+		return jsonhttp.Errorf(http.StatusConflict, "%s has already approved request %s, which needs %s", c.User, request.ID, request.Needs)
+	}
+	return nil
+}

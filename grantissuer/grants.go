@@ -1,0 +1,214 @@
+package grantissuer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// locate finds the repository that a machine names. An error with api.CodeUnserved sends git its own way.
+func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy.Subject, error) {
+	s := policy.Subject{User: a.User}
+	name, err := reponame.Parse(string(target.Repo))
+	if err != nil {
+		return s, badRequest("%v", err)
+	}
+	s.Repo.Name = name
+	for _, upstream := range i.Upstreams {
+		if upstream.Origin == target.Origin {
+			s.Upstream = upstream.Name
+		}
+	}
+	if s.Upstream == "" {
+		return s, notFound("the gateway does not serve %.200s", target.Origin).With(api.CodeUnserved)
+	}
+	if !i.Policy.HasRoleOn(a.User, s.Upstream) {
+		return s, notFound("%s holds no role on %s", a.User, s.Upstream).With(api.CodeUnserved)
+	}
+	repo, err := i.Catalog.Find(ctx, review.RepoQuery{Upstream: s.Upstream, Name: name})
+	if err != nil {
+		return s, err
+	}
+	if repo == nil {
+		return s, notFound("%s does not list %s for the gateway", s.Upstream, name).With(api.CodeUnserved)
+	}
+	found := policy.Subject{User: s.User, Upstream: s.Upstream, Repo: *repo}
+	switch {
+	case repo.Name.Key() == name.Key():
+		return found, nil
+	case i.Policy.Covers(found):
+		return s, refuse("%s was renamed to %s; run `git remote set-url origin %s/%[2]s.git`", name, repo.Name, target.Origin)
+	}
+	return s, refuse("%s was renamed, and no role of %s covers its new name; ask an admin", name, a.User)
+}
+
+func (i *Issuer) isServed(ctx context.Context, a agent, target api.Target) (api.Served, error) {
+	if checkNotRevoked(a.Machine) != nil {
+		return api.Served{Served: true}, nil // so it learns nothing, and its next call is refused and audited
+	}
+	_, err := i.locate(ctx, a, target)
+	if jsonhttp.Is(err, api.CodeUnserved) {
+		return api.Served{WhyNot: err.Error()}, nil
+	}
+	return api.Served{Served: true}, nil // any other fault is the grant's to report
+}
+
+// grant answers a request for a grant. Whatever the answer, its record is on disk first.
+func (i *Issuer) grant(ctx context.Context, a agent, req api.GrantRequest) (api.GrantAnswer, error) {
+	if err := gitwire.CheckUpdates(req.Updates); err != nil {
+		return api.GrantAnswer{}, badRequest("%v", err)
+	}
+	if req.Op != grant.Push && (req.Op != grant.Fetch || len(req.Updates) > 0) {
+		return api.GrantAnswer{}, badRequest("a grant is for a fetch or a push, and only a push has updates")
+	}
+	g := &granting{Issuer: i, agent: a, request: req}
+	g.entry = api.Entry{ID: uuid.NewString(), User: a.User, Machine: a.ID, Op: req.Op}
+	if api.ValidHarness(req.Harness) {
+		g.entry.Harness = req.Harness
+	}
+	err := g.decide(ctx)
+	if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok {
+		g.entry.Event, g.entry.Effect, g.entry.Reason, g.entry.Grant = api.EventRefusal, api.Deny, refusal.Message, nil
+		if auditErr := i.store.Audit(g.entry); auditErr != nil {
+			return api.GrantAnswer{}, auditErr
+		}
+	}
+	return g.answer, err
+}
+
+// granting is one request for a grant on its way to an answer.
+type granting struct {
+	*Issuer
+	agent   agent
+	request api.GrantRequest
+	subject policy.Subject
+	entry   api.Entry
+	answer  api.GrantAnswer
+}
+
+func (g *granting) decide(ctx context.Context) (err error) {
+	for _, u := range g.request.Updates {
+		g.entry.Updates = append(g.entry.Updates, api.UpdateEntry{Update: u})
+	}
+	g.subject, err = g.locate(ctx, g.agent, g.request.Target)
+	g.entry.Upstream, g.entry.Repo, g.entry.RepoID = g.subject.Upstream, g.subject.Repo.Name, g.subject.Repo.ID
+	if revoked := checkNotRevoked(g.agent.Machine); revoked != nil {
+		return revoked
+	}
+	if err != nil {
+		return err
+	}
+	if g.entry.Role = g.Policy.Role(g.subject, g.request.Op); g.entry.Role == "" {
+		return refuse("%s", g.Policy.NoRole(g.subject, g.request.Op))
+	}
+	switch {
+	case g.request.Op == grant.Fetch:
+		return g.decideFetch()
+	case len(g.request.Updates) > 0:
+		return g.screenUpdates()
+	}
+	return g.issue("")
+}
+
+func (g *granting) decideFetch() error {
+	decision := g.Policy.DecideFetch(g.subject)
+	g.entry.Ruling = decision.Ruling
+	if decision.Effect == api.Deny {
+		return refuse("%s", decision.Reason)
+	}
+	if decision.Held() {
+		var s standing
+		err := g.store.Write(func(tx *store.Tx) (err error) {
+			s, err = g.ask(tx, question{entry: g.entry, machine: g.agent.Machine, terms: policy.TermsOf(decision), waited: g.request.Waited})
+			return err
+		})
+		g.entry.Request, g.answer.Hold = s.request, s.hold
+		if err != nil || s.hold != nil {
+			return err
+		}
+		if s.refusal != "" {
+			return refuse("%s", s.refusal)
+		}
+		g.entry.Effect = api.Allow
+	}
+	return g.issue("")
+}
+
+// screenUpdates refuses what no content could make acceptable, and grants the rest a review.
+func (g *granting) screenUpdates() error {
+	updates, rules := g.request.Updates, g.Policy.ForPush(g.subject)
+	refused := review.AlwaysRefused(updates, g.request.HasOptions, g.request.Signed)
+	for n, u := range updates {
+		if refused[u.Ref] != "" {
+			continue
+		}
+		decision := rules.Screen(u)
+		if g.entry.Updates[n].Ruling = decision.Ruling; decision.Effect == api.Deny {
+			refused[u.Ref] = decision.Reason
+		}
+	}
+	if g.request.Atomic && len(refused) > 0 {
+		refused.Refuse(updates, review.RefuseAtomic)
+	}
+	markRefused(g.entry.Updates, refused)
+	g.answer.Refused = refused
+	if open := refused.Open(updates); len(open) > 0 {
+		return g.issue(grant.Digest(open))
+	}
+	g.entry.Event = api.EventRefusal
+	return g.store.Audit(g.entry)
+}
+
+func markRefused(entries []api.UpdateEntry, refused gitwire.Report) {
+	for n := range entries {
+		if reason := refused[entries[n].Ref]; reason != "" {
+			entries[n].Effect, entries[n].Reason = api.Deny, reason
+		}
+	}
+}
+
+func (g *granting) issue(updates string) error {
+	now, repo := time.Now(), g.subject.Repo
+	claims := &grant.Claims{
+		Issuer: g.URL, Audience: g.EndpointURL, User: g.agent.User, Upstream: g.subject.Upstream,
+		Actor:    grant.Actor{Session: g.agent.session, Kind: "agent", Harness: g.entry.Harness},
+		IssuedAt: now.Unix(), Expires: now.Add(grant.Lifetime).Unix(), ID: uuid.NewString(),
+		Key:  grant.Confirmation{Thumbprint: g.agent.thumbprint},
+		Repo: grant.Object{Type: "repo", Value: repo.Name, ID: repo.ID},
+		Op:   g.request.Op, Updates: updates, Decision: g.entry.ID, Approval: g.entry.Request,
+	}
+	token, err := g.signer.Sign(grant.Type, claims)
+	if err != nil {
+		return err
+	}
+	g.entry.Event, g.entry.Grant = api.EventGrant, grantEntry(claims)
+	if err := g.store.Audit(g.entry); err != nil {
+		return err
+	}
+	g.answer.Grant, g.answer.RepoID = token, repo.ID
+	g.answer.RepoURL = fmt.Sprintf("%s/git/%s.git", g.EndpointURL, repo.Name)
+	return nil
+}
+
+func grantEntry(c *grant.Claims) *api.GrantEntry {
+	return &api.GrantEntry{ID: c.ID, Audience: c.Audience, Expires: time.Unix(c.Expires, 0).UTC()}
+}
+
+func (i *Issuer) awaitFetch(ctx context.Context, a agent, request string) (bool, error) {
+	if err := checkNotRevoked(a.Machine); err != nil {
+		return false, err
+	}
+	return i.Await(ctx, request)
+}

@@ -1,0 +1,111 @@
+// Package policy is the one engine that decides fetches and pushes. It does no I/O.
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// Config is policy as the admin writes it.
+type Config struct {
+	Roles []Role `json:"roles,omitempty"`
+	Users []User `json:"users,omitempty"`
+	Rules []Rule `json:"rules,omitempty"`
+}
+
+// Role covers repositories on one upstream. A role that covers none only names a group of people.
+type Role struct {
+	Name string `json:"name"`
+	// Upstream may be left out where there is only one.
+	Upstream string   `json:"upstream,omitempty"`
+	Fetch    Coverage `json:"fetch,omitzero"`
+	Push     Coverage `json:"push,omitzero"`
+	// Admin lets the role's people administer the gateway.
+	Admin bool `json:"admin,omitempty"`
+}
+
+// Coverage is the repositories that match any of the patterns or have any of the properties.
+type Coverage struct {
+	Repos      []string          `json:"repos,omitempty"`
+	Properties []review.Property `json:"properties,omitempty"`
+}
+
+// User is a person and their roles.
+type User struct {
+	Name  string   `json:"name"`
+	Roles []string `json:"roles,omitempty"`
+}
+
+// Rule gives an effect to what meets all of its conditions. Each condition lists alternatives.
+type Rule struct {
+	Name string `json:"name"`
+	// On is "push" (the default) or "fetch".
+	On grant.Op `json:"on,omitempty"`
+
+	Users          []string        `json:"users,omitempty"`
+	Roles          []string        `json:"roles,omitempty"`
+	Repos          []string        `json:"repos,omitempty"`
+	Branches       []string        `json:"branches,omitempty"`
+	Tags           []string        `json:"tags,omitempty"`
+	Changes        []review.Change `json:"changes,omitempty"`
+	Paths          []string        `json:"paths,omitempty"`
+	LargerThan     int64           `json:"larger_than,omitempty"`
+	Authors        []string        `json:"authors,omitempty"`
+	CommitMessages []string        `json:"commit_messages,omitempty"`
+	// Secrets makes the rule decide findings alone: those of these detectors or fingerprints.
+	Secrets []string `json:"secrets,omitempty"`
+
+	Effect    api.Effect `json:"effect"`
+	Approvers []string   `json:"approvers,omitempty"`
+	// Approvals is how many people must approve. Default 1.
+	Approvals int `json:"approvals,omitempty"`
+	// Timeout is how long a request stays open. Default 5 minutes, or a day for a ticket.
+	Timeout Duration `json:"timeout,omitempty"`
+	// ValidFor is how long an approval can be used. Default an hour.
+	ValidFor Duration `json:"valid_for,omitempty"`
+	// Message is shown to the agent and the approver.
+	Message string `json:"message,omitempty"`
+	// Workflows lets what the rule passes use GitHub's workflows permission.
+	Workflows bool `json:"workflows,omitempty"`
+	// ReportOnly records the effect without applying it.
+	ReportOnly bool `json:"report_only,omitempty"`
+}
+
+// Duration is written as in the rest of Caddy's JSON: nanoseconds, or a string such as "5m".
+type Duration time.Duration
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		return json.Unmarshal(data, (*int64)(d))
+	}
+	parsed, err := time.ParseDuration(text)
+	*d = Duration(parsed)
+	return err
+}
+
+// ConfigError says where a Config is wrong, precisely enough to find the line.
+type ConfigError struct {
+	Kind  string // role, user or rule
+	Index int    // among those of its kind
+	Name  string
+	Word  string // the word at fault, if one is
+	Msg   string
+}
+
+func (e *ConfigError) Error() string { return fmt.Sprintf("%s %s: %s", e.Kind, e.Name, e.Msg) }
+
+func fault(word, format string, args ...any) *ConfigError {
+	return &ConfigError{Word: word, Msg: fmt.Sprintf(format, args...)}
+}
+
+func (e *ConfigError) in(kind string, index int, name string) error {
+	e.Kind, e.Index, e.Name = kind, index, name
+	return e
+}

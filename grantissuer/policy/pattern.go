@@ -1,0 +1,130 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+)
+
+const (
+	userMark  = "{user}"
+	globChars = `*?[{\`
+)
+
+// pattern is a glob in which * stays within a segment, ** spans segments, and {user} is the caller.
+type pattern struct {
+	glob    string
+	prefix  string // the literal start, which rejects most candidates cheaply
+	perUser bool
+}
+
+type patterns []pattern
+
+func (p pattern) match(s, user string) bool {
+	if !strings.HasPrefix(s, p.prefix) {
+		return false
+	}
+	glob := p.glob
+	if p.perUser {
+		glob = strings.ReplaceAll(glob, userMark, user) // user names hold no glob character
+	}
+	return doublestar.MatchUnvalidated(glob, s)
+}
+
+func (ps patterns) match(s, user string) bool {
+	return slices.ContainsFunc(ps, func(p pattern) bool { return p.match(s, user) })
+}
+
+// admits is match for a condition, which holds when it is absent.
+func (ps patterns) admits(s, user string) bool { return len(ps) == 0 || ps.match(s, user) }
+
+// covers reports whether ps surely match all that others match. In doubt it says no.
+func (ps patterns) covers(others patterns) bool {
+	// Stand-ins for the other's wildcards, which only a wildcard can match.
+	const segment, user = "\x01", "\x02"
+	deep := strings.Repeat(segment+"/", 8) + segment
+	return !slices.ContainsFunc(others, func(other pattern) bool {
+		return !slices.ContainsFunc(ps, func(p pattern) bool {
+			if p.glob == other.glob {
+				return true
+			}
+			glob := strings.ReplaceAll(other.glob, userMark, user)
+			if strings.ContainsAny(p.glob, "?[") || strings.ContainsAny(glob, `[{\`) {
+				return false
+			}
+			longest := strings.NewReplacer("**", deep, "*", segment, "?", segment).Replace(glob)
+			shortest := strings.NewReplacer("**/", "", "/**", "", "*", segment, "?", segment).Replace(glob)
+			return p.match(longest, user) && p.match(shortest, user)
+		})
+	})
+}
+
+// syntax turns a pattern as typed into a glob, or says what is wrong with it.
+type syntax func(typed string) (glob, problem string)
+
+func (s syntax) compile(typed []string) (patterns, *ConfigError) {
+	var compiled patterns
+	for _, word := range typed {
+		glob, problem := s(word)
+		switch {
+		case problem != "":
+		case strings.HasPrefix(word, "!"):
+			problem = `starts with "!", but patterns have no negation: put a rule for the exception first`
+		case strings.HasSuffix(word, ","):
+			problem = "ends in a comma: put only spaces between patterns"
+		case word == "" || !doublestar.ValidatePattern(glob):
+			problem = "is not a valid pattern: check its brackets and braces"
+		}
+		if problem != "" {
+			return nil, fault(word, "%q %s", word, problem)
+		}
+		literal := glob
+		if i := strings.IndexAny(glob, globChars); i >= 0 {
+			literal = strings.TrimSuffix(glob[:i], "/")
+		}
+		compiled = append(compiled, pattern{glob, literal, strings.Contains(glob, userMark)})
+	}
+	return compiled, nil
+}
+
+func repoSyntax(typed string) (string, string) {
+	glob := reponame.Trim(strings.ToLower(typed))
+	if glob != "**" && (!strings.Contains(glob, "/") || strings.ContainsAny(glob, ":@ ")) ||
+		!strings.Contains(glob, "{") && (strings.Count(glob, "/") > 1 || strings.Contains(glob, ",")) {
+		return "", "is not a repository pattern: write owner/name, owner/* or */*, with spaces between them"
+	}
+	return glob, ""
+}
+
+func refSyntax(namespace string) syntax {
+	return func(typed string) (string, string) {
+		glob := strings.TrimPrefix(typed, namespace)
+		if gitwire.RefName(glob).IsBranchOrTag() {
+			return "", "names the other kind of ref: use branches for refs/heads/ and tags for refs/tags/"
+		}
+		// agent/** must not match a branch called agent, which would block the whole folder.
+		if strings.HasSuffix(glob, "/") || strings.HasSuffix(glob, "/**") {
+			glob = strings.TrimSuffix(glob, "**") + "**/*"
+		}
+		return glob, ""
+	}
+}
+
+// pathSyntax follows CODEOWNERS: a pattern without a slash matches at any depth, and a folder's name covers its files.
+func pathSyntax(typed string) (string, string) {
+	glob := strings.TrimSuffix(typed, "/")
+	if !strings.Contains(glob, "/") && glob != "**" {
+		glob = "**/" + glob
+	}
+	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+	if last := glob[strings.LastIndex(glob, "/")+1:]; strings.HasSuffix(typed, "/") || !strings.ContainsAny(last, "*?[") {
+		return glob + "/**", "" // matches the name itself too
+	}
+	return glob, ""
+}
+
+func foldedSyntax(typed string) (string, string) { return strings.ToLower(typed), "" }

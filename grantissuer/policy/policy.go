@@ -1,0 +1,215 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// Policy is a checked Config. It is immutable.
+type Policy struct {
+	upstreams []string
+	roles     map[string]*role
+	roleOrder []*role
+	users     map[string][]*role
+
+	fetchRules, pushRules, secretRules []*rule
+}
+
+type role struct {
+	name, upstream string
+	admin          bool
+	covers         map[grant.Op]coverage
+}
+
+type coverage struct {
+	Coverage
+	repos patterns
+}
+
+var nameShape = regexp.MustCompile(`^[a-z0-9_][a-z0-9._@+-]{0,127}$`)
+
+// Fold returns the form in which user, role and rule names are compared and shown.
+func Fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func checkName(name string, taken bool) *ConfigError {
+	switch {
+	case !nameShape.MatchString(Fold(name)):
+		return fault(name, "a name holds only letters, digits and . _ @ + -")
+	case taken:
+		return fault(name, "the name is used twice: merge the two, or rename one")
+	}
+	return nil
+}
+
+// Compile checks a Config against the names of the upstreams, of which there is at least one. Its errors are *ConfigError.
+func Compile(config Config, upstreams []string) (*Policy, error) {
+	p := &Policy{upstreams: upstreams, roles: map[string]*role{}, users: map[string][]*role{}}
+	for i, r := range config.Roles {
+		if err := p.addRole(r); err != nil {
+			return nil, err.in("role", i, r.Name)
+		}
+	}
+	for i, u := range config.Users {
+		if err := p.addUser(u); err != nil {
+			return nil, err.in("user", i, u.Name)
+		}
+	}
+	names := map[string]bool{}
+	for i, r := range config.Rules {
+		err := checkName(r.Name, names[Fold(r.Name)])
+		if err == nil {
+			err = p.addRule(r)
+		}
+		if err != nil {
+			return nil, err.in("rule", i, r.Name)
+		}
+		names[Fold(r.Name)] = true
+	}
+	return p, nil
+}
+
+func (p *Policy) addRole(config Role) *ConfigError {
+	r := &role{name: Fold(config.Name), upstream: config.Upstream, admin: config.Admin, covers: map[grant.Op]coverage{}}
+	if err := checkName(config.Name, p.roles[r.name] != nil); err != nil {
+		return err
+	}
+	if r.name == api.Owner {
+		return fault(config.Name, "among approvers this word means the agent's own user: choose another name")
+	}
+	for op, c := range map[grant.Op]Coverage{grant.Fetch: config.Fetch, grant.Push: config.Push} {
+		repos, err := syntax(repoSyntax).compile(c.Repos)
+		if err != nil {
+			return err
+		}
+		if len(repos)+len(c.Properties) > 0 {
+			r.covers[op] = coverage{c, repos}
+		}
+	}
+	if r.upstream == "" && len(p.upstreams) == 1 {
+		r.upstream = p.upstreams[0]
+	}
+	if (len(r.covers) > 0 || config.Upstream != "") && !slices.Contains(p.upstreams, r.upstream) {
+		return fault(config.Upstream, "say which upstream it is for: add `upstream NAME` with one of %s", strings.Join(p.upstreams, ", "))
+	}
+	p.roles[r.name], p.roleOrder = r, append(p.roleOrder, r)
+	return nil
+}
+
+func (p *Policy) addUser(config User) *ConfigError {
+	if err := checkName(config.Name, p.HasUser(Fold(config.Name))); err != nil {
+		return err
+	}
+	roles, err := p.rolesNamed(config.Roles)
+	p.users[Fold(config.Name)] = roles
+	return err
+}
+
+func (p *Policy) rolesNamed(names []string) ([]*role, *ConfigError) {
+	var roles []*role
+	for _, name := range names {
+		r := p.roles[Fold(name)]
+		if r == nil {
+			known := safetext.List(slices.Sorted(maps.Keys(p.roles)), 10)
+			return nil, fault(name, "unknown role %q: define it with `role %s`, or use one of: %s", name, name, known)
+		}
+		roles = append(roles, r)
+	}
+	return roles, nil
+}
+
+// Subject is a user at a repository.
+type Subject struct {
+	User     string
+	Upstream string
+	Repo     review.Repo
+}
+
+// HasUser reports whether the policy knows the user.
+func (p *Policy) HasUser(user string) bool {
+	_, ok := p.users[user]
+	return ok
+}
+
+// IsAdmin reports whether one of the user's roles administers the gateway.
+func (p *Policy) IsAdmin(user string) bool {
+	return slices.ContainsFunc(p.users[user], func(r *role) bool { return r.admin })
+}
+
+// HasRoleOn reports whether the user's roles cover anything on the upstream.
+func (p *Policy) HasRoleOn(user, upstream string) bool {
+	return slices.ContainsFunc(p.users[user], func(r *role) bool { return r.upstream == upstream && len(r.covers) > 0 })
+}
+
+func (r *role) allows(s Subject, op grant.Op) bool {
+	c := r.covers[op]
+	return r.upstream == s.Upstream && (c.repos.match(s.Repo.Name.Key(), s.User) ||
+		slices.ContainsFunc(c.Properties, func(want review.Property) bool {
+			return slices.ContainsFunc(s.Repo.Properties, func(has review.Property) bool {
+				return strings.EqualFold(has.Name, want.Name) && strings.EqualFold(has.Value, want.Value)
+			})
+		}))
+}
+
+// Role returns the first of the user's roles that covers the operation, or "".
+func (p *Policy) Role(s Subject, op grant.Op) string {
+	for _, r := range p.users[s.User] {
+		if r.allows(s, op) {
+			return r.name
+		}
+	}
+	return ""
+}
+
+// Covers reports whether the user may do anything with the repository.
+func (p *Policy) Covers(s Subject) bool {
+	return p.Role(s, grant.Fetch) != "" || p.Role(s, grant.Push) != ""
+}
+
+// RolesCovering returns the user's roles that cover the operation; without a user, everybody's.
+func (p *Policy) RolesCovering(s Subject, op grant.Op) []string {
+	roles, names := p.roleOrder, []string{}
+	if s.User != "" {
+		roles = p.users[s.User]
+	}
+	for _, r := range roles {
+		if r.allows(s, op) {
+			names = append(names, r.name)
+		}
+	}
+	return names
+}
+
+// NoRole words the refusal of an operation that no role covers.
+func (p *Policy) NoRole(s Subject, op grant.Op) string {
+	var covered []string
+	for _, each := range []grant.Op{grant.Fetch, grant.Push} {
+		var items []string
+		for _, r := range p.users[s.User] {
+			if r.upstream == s.Upstream {
+				items = append(items, r.covers[each].Repos...)
+				for _, property := range r.covers[each].Properties {
+					items = append(items, "property "+property.String())
+				}
+			}
+		}
+		if len(items) > 0 {
+			covered = append(covered, string(each)+" "+safetext.List(items, 20))
+		}
+	}
+	if covered == nil {
+		covered = []string{"nothing on " + s.Upstream}
+	}
+	problem := fmt.Sprintf("no role of %s covers %s", s.User, s.Repo.Name)
+	if p.Covers(s) {
+		problem = fmt.Sprintf("%s has no role that may %s %s", s.User, op, s.Repo.Name)
+	}
+	return fmt.Sprintf("%s (your roles cover: %s); ask an admin for a role that does", problem, strings.Join(covered, "; "))
+}

@@ -1,0 +1,209 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// PushPolicy is the part of a Policy that applies to one user at one repository.
+type PushPolicy struct {
+	policy         *Policy
+	user           string
+	rules, secrets []*rule
+}
+
+// ForPush narrows the policy, once for all the refs of a push.
+func (p *Policy) ForPush(s Subject) PushPolicy {
+	return PushPolicy{p, s.User, p.applying(p.pushRules, s), p.applying(p.secretRules, s)}
+}
+
+// Screen judges an update before its pack is known. It denies only what no content could
+// make acceptable; otherwise the effect is empty and Rules names those that may decide.
+func (p PushPolicy) Screen(u gitwire.Update) Decision {
+	var refusals []Decision
+	var possible []string
+	for _, change := range review.PossibleChanges(u) {
+		j := p.judge(u.Ref, change)
+		for _, r := range j.rules {
+			if effect, _ := j.effect(r); effect != api.Deny && !r.ReportOnly && !slices.Contains(possible, r.Name) {
+				possible = append(possible, r.Name)
+			}
+		}
+		j.decideFile(j.byCommit(nil), review.File{})
+		refusals = append(refusals, j.Decision)
+	}
+	if len(possible) > 0 {
+		return Decision{Ruling: api.Ruling{Rules: possible}}
+	}
+	return refusals[0]
+}
+
+// Decide judges an inspected update. First match runs for each file of each commit.
+func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
+	j := p.judge(ref.Ref, ref.Change)
+	// Commits that match the same rules are alike here, so few pairs remain where
+	// a file belongs to no commit, or a commit has no file.
+	var all, fileless [][]*rule
+	addOnce := func(sets [][]*rule, set []*rule) [][]*rule {
+		if slices.ContainsFunc(sets, func(other []*rule) bool { return slices.Equal(other, set) }) {
+			return sets
+		}
+		return append(sets, set)
+	}
+	var files []review.File
+	listed := map[string]bool{}
+	for _, i := range ref.Commits {
+		commit := &facts.Commits[i]
+		rules := j.byCommit(commit)
+		if all = addOnce(all, rules); len(commit.Files) == 0 {
+			fileless = addOnce(fileless, rules)
+		}
+		for _, file := range commit.Files {
+			j.decideFile(rules, file)
+			if !listed[file.Path] {
+				listed[file.Path], files = true, append(files, file)
+			}
+		}
+		j.decideFindings(p.secrets, commit, commit.Findings)
+	}
+	j.decideFindings(p.secrets, nil, ref.Findings)
+	if len(all) == 0 {
+		all = [][]*rule{j.byCommit(nil)}
+		fileless = all
+	}
+	for _, file := range ref.Files {
+		if !listed[file.Path] {
+			files = append(files, file)
+			for _, rules := range all {
+				j.decideFile(rules, file)
+			}
+		}
+	}
+	if len(files) == 0 {
+		files = []review.File{{}}
+	}
+	for _, rules := range fileless {
+		for _, file := range files {
+			j.decideFile(rules, file)
+		}
+	}
+	return j.Decision
+}
+
+// judge gathers the decision on one update.
+type judge struct {
+	Decision
+	policy *Policy
+	user   string
+	ref    gitwire.RefName
+	change review.Change
+	rules  []*rule // those that match the ref, up to the first that matches any content
+}
+
+func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
+	j := &judge{policy: p.policy, user: p.user, ref: ref, change: change}
+	for _, r := range p.rules {
+		if r.matchesRef(ref, change, p.user) {
+			if j.rules = append(j.rules, r); !r.ReportOnly && !r.readsContent() {
+				break
+			}
+		}
+	}
+	return j
+}
+
+func (j *judge) byCommit(c *review.Commit) []*rule {
+	return slices.DeleteFunc(slices.Clone(j.rules), func(r *rule) bool { return !r.matchesCommit(c, j.user) })
+}
+
+// effect applies the limits of a matching rule: force, delete and tags pass only where it names them.
+func (j *judge) effect(r *rule) (effect api.Effect, next string) {
+	switch {
+	case r.Effect == api.Deny:
+		return api.Deny, "change the push, or ask an admin"
+	case j.ref.IsTag() && len(r.tags) == 0:
+		return api.Deny, "ask an admin for a rule that names tags"
+	case len(r.Changes) == 0 && j.change == review.Force && !j.ref.IsTag():
+		return api.Deny, "fetch, then push commits on top of the current tip"
+	case len(r.Changes) == 0 && (j.change == review.Force || j.change == review.Delete):
+		return api.Deny, "ask an admin for a rule that names " + string(j.change)
+	}
+	return r.Effect, ""
+}
+
+func (j *judge) decideFile(rules []*rule, file review.File) {
+	for _, r := range rules {
+		if !r.matchesFile(file, j.user) {
+			continue
+		}
+		effect, next := j.effect(r)
+		switch {
+		case r.ReportOnly:
+			j.report(r, effect)
+			continue
+		case effect != api.Deny:
+			j.policy.pass(&j.Decision, r, j.user)
+			if j.Workflows = j.Workflows || r.Workflows; file.IsWorkflow() && !r.Workflows {
+				j.UnnamedWorkflow = file.Path
+			}
+		case j.Effect != api.Deny:
+			j.deny(r, r.refusal("does not allow "+j.describe(file, r), next))
+		}
+		return
+	}
+	if j.Effect != api.Deny {
+		j.deny(nil, fmt.Sprintf("no rule allows %s; push to a ref that a rule covers, or ask an admin", j.describe(file, j.rules...)))
+	}
+}
+
+// describe names the update, and the file where the rules looked at it.
+func (j *judge) describe(file review.File, rules ...*rule) string {
+	action := map[review.Change]string{
+		review.Create: "creating", review.Update: "pushing to", review.Force: "a force push to", review.Delete: "deleting",
+	}[j.change]
+	kind := "branch"
+	if j.ref.IsTag() {
+		kind = "tag"
+	}
+	text := action + " " + kind + " " + j.ref.Short()
+	switch path := safetext.Cut(file.Path, 300); {
+	case path != "" && slices.ContainsFunc(rules, func(r *rule) bool { return r.LargerThan > 0 && file.Size > r.LargerThan }):
+		return fmt.Sprintf("%s with %s of %d bytes", text, path, file.Size)
+	case path != "" && slices.ContainsFunc(rules, func(r *rule) bool { return len(r.paths) > 0 }):
+		return text + " with a change to " + path
+	case slices.ContainsFunc(rules, func(r *rule) bool { return len(r.authors)+len(r.messages) > 0 }):
+		return text + " with this commit author or message"
+	}
+	return text
+}
+
+// decideFindings runs first match over the rules on secrets. A finding that none matches refuses the ref.
+func (j *judge) decideFindings(rules []*rule, commit *review.Commit, findings []review.Finding) {
+	for _, finding := range findings {
+		var by *rule
+		for _, r := range rules {
+			if !r.matchesRef(j.ref, j.change, j.user) || !r.matchesCommit(commit, j.user) || !r.matchesFile(review.File{Path: finding.Path}, j.user) ||
+				!r.secretPatterns.match(finding.Detector, j.user) && !r.secretPatterns.match(finding.Fingerprint, j.user) {
+				continue
+			}
+			if !r.ReportOnly {
+				by = r
+				break
+			}
+			j.report(r, r.Effect)
+		}
+		switch {
+		case by == nil:
+			j.deny(nil, finding.Refusal())
+		case by.Effect == api.Deny:
+			j.deny(by, by.refusal("does not allow the secret "+finding.String(), "remove it from that commit and push again"))
+		default:
+			j.policy.pass(&j.Decision, by, j.user)
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+func scanJSON[T any](rows *sql.Rows) (value T, _ error) {
+	var body []byte
+	if err := rows.Scan(&body); err != nil {
+		return value, err
+	}
+	err := json.Unmarshal(body, &value)
+	return value, err
+}
+
+// AddRequest opens a request that retries find by key.
+func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detail) error {
+	body, err := json.Marshal(details)
+	if err != nil {
+		return err
+	}
+	if err := tx.exec(`INSERT INTO requests (id, live_key, created, state, expires, body) VALUES ($1, $2, $3, '', 0, '')`,
+		request.ID, key, millis(request.Created)); err != nil {
+		return err
+	}
+	if err := tx.SaveRequest(request); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO request_details (id, body) VALUES ($1, $2)`, request.ID, string(body))
+}
+
+// SaveRequest stores a changed request.
+func (tx *Tx) SaveRequest(request api.Request) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE requests SET state = $1, expires = $2, body = $3 WHERE id = $4`,
+		string(request.State), millis(request.Expires), string(body), request.ID)
+}
+
+// RetireRequest makes the next retry open a new request.
+func (tx *Tx) RetireRequest(id string) error {
+	return tx.exec(`UPDATE requests SET live_key = NULL WHERE id = $1`, id)
+}
+
+// Request finds a request by id.
+func (r Reader) Request(id string) (api.Request, error) {
+	return one(r, scanJSON[api.Request], `SELECT body FROM requests WHERE id = $1`, id)
+}
+
+// RequestIsOpen is the cheap question that a waiting push keeps asking.
+func (r Reader) RequestIsOpen(id string) (bool, error) {
+	ids, err := all(r, scanText, `SELECT id FROM requests WHERE id = $1 AND state = 'open' AND expires > $2`, id, millis(time.Now()))
+	return len(ids) > 0, err
+}
+
+// LiveRequest finds the request that a retry joins.
+func (r Reader) LiveRequest(key string) (api.Request, error) {
+	return one(r, scanJSON[api.Request], `SELECT body FROM requests WHERE live_key = $1`, key)
+}
+
+// RequestDetails returns what approvers see of a push.
+func (r Reader) RequestDetails(id string) ([]review.Detail, error) {
+	return one(r, scanJSON[[]review.Detail], `SELECT body FROM request_details WHERE id = $1`, id)
+}
+
+// OpenRequests returns the requests that wait for people, oldest first.
+func (r Reader) OpenRequests() ([]api.Request, error) {
+	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`, millis(time.Now()))
+}
+
+// LatestRequests returns requests in any state, newest first.
+func (r Reader) LatestRequests(limit int) ([]api.Request, error) {
+	return all(r, scanJSON[api.Request], `SELECT body FROM requests ORDER BY created DESC LIMIT $1`, limit)
+}
+
+// OverdueRequests returns the open or approved requests whose time has run out.
+func (r Reader) OverdueRequests() ([]api.Request, error) {
+	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`, millis(time.Now()))
+}
