@@ -1,0 +1,174 @@
+// Package endpoint is the git resource server. It checks grants, inspects
+// pushes, and is the only part that speaks to the upstream.
+package endpoint
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// Config is one configuration of an endpoint.
+type Config struct {
+	// Verifier's audience is the endpoint's own URL.
+	Verifier  grant.Verifier
+	Upstreams upstream.Set
+	// Reviewer decides the pushes of gitgrant's issuer. It is nil behind another issuer.
+	Reviewer review.Reviewer
+	// Plain decides the pushes whose grant names its refs.
+	Plain  PlainRules
+	Limits Limits
+	// Stopping reports that the process is shutting down, which ends held pushes.
+	Stopping func() bool
+	Log      *zap.Logger
+}
+
+// Limits bound one push, and the wait for an upstream. Zero means the default.
+type Limits struct {
+	PushSize       int64
+	Objects        int
+	ObjectSize     int64
+	InflatedSize   int64
+	InspectTimeout time.Duration
+	IdleTimeout    time.Duration
+}
+
+// Endpoint serves one Config.
+type Endpoint struct {
+	Config
+	*State
+}
+
+// New returns an endpoint.
+func New(config Config, state *State) *Endpoint {
+	l := &config.Limits
+	l.PushSize = cmp.Or(l.PushSize, 2<<30)
+	l.Objects = cmp.Or(l.Objects, 1_000_000)
+	l.ObjectSize = cmp.Or(l.ObjectSize, 1<<30)
+	l.InflatedSize = cmp.Or(l.InflatedSize, 16<<30)
+	l.InspectTimeout = cmp.Or(l.InspectTimeout, 10*time.Minute)
+	l.IdleTimeout = cmp.Or(l.IdleTimeout, 2*time.Minute)
+	return &Endpoint{config, state}
+}
+
+// Prefix is the path under which the endpoint's routes stand.
+const Prefix = "/git/"
+
+// route is the one reading of a request's method and URL. It alone picks the
+// operation that the grant must name, the token's scope and the upstream's URL.
+type route struct {
+	repo      reponame.Name
+	service   gitwire.Service
+	advertise bool
+}
+
+func parseRoute(r *http.Request) (route, bool) {
+	parts := strings.SplitN(strings.TrimPrefix(r.URL.EscapedPath(), Prefix), "/", 3)
+	if len(parts) != 3 || !strings.HasSuffix(parts[1], ".git") {
+		return route{}, false
+	}
+	name, err := reponame.Parse(parts[0] + "/" + parts[1])
+	for _, service := range []gitwire.Service{gitwire.UploadPack, gitwire.ReceivePack} {
+		advertise := r.Method == http.MethodGet && parts[2] == "info/refs" && r.URL.RawQuery == "service="+string(service)
+		if advertise || r.Method == http.MethodPost && parts[2] == string(service) && r.URL.RawQuery == "" {
+			return route{name, service, advertise}, err == nil
+		}
+	}
+	return route{}, false
+}
+
+// call is one authorised request.
+type call struct {
+	*Endpoint
+	route
+	w      http.ResponseWriter
+	r      *http.Request
+	claims *grant.Claims
+	remote *upstream.Remote
+	fields []zap.Field // for the log line
+	begun  bool        // the answer has started
+}
+
+func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	started, c := time.Now(), &call{Endpoint: e, w: w, r: r}
+	// No header of the upstream's is passed on. These keep proxies from holding back wait lines.
+	w.Header().Set("Cache-Control", "no-store, no-transform")
+	w.Header().Set("X-Accel-Buffering", "no")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	err := c.serve()
+	if c.claims != nil {
+		c.note(zap.String("grant_id", c.claims.ID), zap.String("user", c.claims.User), zap.String("op", string(c.claims.Op)))
+	}
+	e.Log.Info("git request", append(c.fields, zap.String("repo", string(c.repo)), zap.Duration("duration", time.Since(started)), zap.Error(err))...)
+	switch {
+	case err == nil:
+	case c.begun:
+		panic(http.ErrAbortHandler) // so that a cut answer cannot pass for a whole one
+	default:
+		status, message := wording(err)
+		http.Error(w, message, status)
+	}
+}
+
+func (c *call) note(fields ...zap.Field) { c.fields = append(c.fields, fields...) }
+
+func (c *call) serve() error {
+	var ok bool
+	if c.route, ok = parseRoute(c.r); !ok {
+		return jsonhttp.Errorf(http.StatusNotFound, "the gateway serves git fetch and push, and this is neither")
+	}
+	if err := c.authorize(); err != nil {
+		return err
+	}
+	if c.service == gitwire.ReceivePack && !c.advertise {
+		return c.receivePack()
+	}
+	if err := c.openRemote(); err != nil {
+		return err
+	}
+	switch {
+	case c.service == gitwire.ReceivePack:
+		return c.advertisePush()
+	case !strings.Contains(":"+c.r.Header.Get("Git-Protocol")+":", ":version=2:"):
+		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway needs git protocol version 2; run git config protocol.version 2")
+	case c.advertise:
+		return c.advertiseFetch()
+	}
+	return c.uploadPack()
+}
+
+func (c *call) openRemote() (err error) {
+	c.remote, err = c.Upstreams.Open(c.r.Context(), c.claims.Upstream, c.repo, c.claims.Repo.ID, c.Limits.IdleTimeout)
+	return err
+}
+
+// begin starts a successful answer.
+func (c *call) begin(mediaType string) {
+	c.w.Header().Set("Content-Type", mediaType)
+	c.begun = true
+}
+
+func (c *call) answer(part string, body []byte) error {
+	c.begin(c.service.MediaType(part))
+	_, err := c.w.Write(body)
+	return err
+}
+
+// wording returns what the agent is told of an error. Only errors written for it are passed on.
+func wording(err error) (status int, message string) {
+	if worded, ok := errors.AsType[*jsonhttp.Error](err); ok {
+		return worded.Status, worded.Message
+	}
+	return http.StatusInternalServerError, "the gateway failed and changed nothing; try again, or ask its operator to read the log"
+}

@@ -1,0 +1,176 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/endpoint/mirror"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+)
+
+// examined is an inspected push and all that it holds on to.
+type examined struct {
+	upstream   *gitwire.Advertisement
+	mirror     *mirror.Mirror
+	quarantine *inspect.Quarantine
+	inspection *inspect.Inspection
+	outgoing   *outgoing
+}
+
+func (ex *examined) close() {
+	if ex.outgoing != nil {
+		ex.outgoing.close()
+	}
+	if ex.quarantine != nil {
+		ex.quarantine.Repo.Remove()
+	}
+	ex.mirror.Release()
+}
+
+func (p *push) limitTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, p.Limits.InspectTimeout, inspect.Refusal(fmt.Sprintf(
+		"inspecting the push took longer than the gateway's limit of %s; push the history in parts", p.Limits.InspectTimeout)))
+}
+
+// examine returns nil where no ref is left to review. When git fails, the cause may lie with the
+// gateway: refs that have moved since it read them, or a damaged mirror. Then it tries once more.
+func (p *push) examine(ctx context.Context, pack *os.File) (*examined, error) {
+	adv, remembered := p.advertisements.get(p.remote.Key)
+	if remembered && len(p.stale(adv)) > 0 {
+		remembered = false
+	}
+	for retried := false; ; retried = true {
+		var err error
+		if !remembered || retried {
+			if adv, err = p.readAdvertisement(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if maps.Copy(p.report, p.stale(adv)); p.nothingLeft() {
+			return nil, nil
+		}
+		ex := &examined{upstream: adv}
+		if ex.mirror, err = p.mirrors.Use(p.remote, adv.Caps.Format()); err != nil {
+			return nil, err
+		}
+		if err = p.inspect(ctx, ex, pack); err == nil {
+			if maps.Copy(p.report, ex.inspection.Refused); !p.nothingLeft() {
+				return ex, nil
+			}
+		}
+		_, gitFailed := errors.AsType[*gitcmd.Error](err)
+		retry := gitFailed && !retried && (ex.mirror.Damaged(ctx) || remembered)
+		if ex.close(); !retry {
+			return nil, err
+		}
+	}
+}
+
+// stale refuses the updates that do not start from the upstream's value, whose kind of change is therefore unknown.
+func (p *push) stale(adv *gitwire.Advertisement) gitwire.Report {
+	current, refused := values(adv), gitwire.Report{}
+	for _, u := range p.report.Open(p.Updates) {
+		switch {
+		case u.Old.Format() != adv.Caps.Format():
+			refused[u.Ref] = "the repository uses another object format; clone it again"
+		case !holds(current, u.Ref, u.Old):
+			refused[u.Ref] = "the ref has moved upstream; fetch, then push again"
+		}
+	}
+	return refused
+}
+
+func values(adv *gitwire.Advertisement) map[gitwire.RefName]gitwire.OID {
+	values := make(map[gitwire.RefName]gitwire.OID, len(adv.Refs))
+	for _, ref := range adv.Refs {
+		values[ref.Name] = ref.ID
+	}
+	return values
+}
+
+func holds(values map[gitwire.RefName]gitwire.OID, ref gitwire.RefName, id gitwire.OID) bool {
+	return values[ref] == id || values[ref] == "" && id.IsZero()
+}
+
+func (p *push) inspect(ctx context.Context, ex *examined, pack *os.File) error {
+	defaultBranch, err := p.defaultBranch(ctx)
+	if err != nil {
+		return err
+	}
+	if err := ex.mirror.Ensure(ctx, bestEffort{p.reply}, gitwire.Tips(ex.upstream.Refs), nil); err != nil {
+		return err
+	}
+	repo, err := ex.mirror.Borrow()
+	if err != nil {
+		return err
+	}
+	ex.quarantine = &inspect.Quarantine{
+		Repo: repo, Refs: ex.upstream.Refs, DefaultBranch: defaultBranch,
+		Limits: inspect.Limits{Objects: p.Limits.Objects, ObjectSize: p.Limits.ObjectSize, InflatedSize: p.Limits.InflatedSize},
+	}
+	limited, cancel := p.limitTime(ctx)
+	defer cancel()
+	if p.HasPack() {
+		if err := ex.quarantine.Unpack(limited, pack); err != nil {
+			return err
+		}
+	}
+	updates := p.report.Open(p.Updates)
+	// Most pushes pass whole, so their pack is built during the inspection.
+	if ex.outgoing, err = p.buildPack(ctx, ex, updates); err != nil {
+		return err
+	}
+	ex.inspection, err = ex.quarantine.Inspect(limited, updates)
+	return err
+}
+
+// outgoing is the pack for the upstream, built from some tips and nothing else.
+type outgoing struct {
+	tips   []gitwire.OID
+	file   *os.File
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error
+}
+
+func (p *push) buildPack(ctx context.Context, ex *examined, updates []gitwire.Update) (*outgoing, error) {
+	file, err := p.mirrors.TempFile()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := p.limitTime(context.WithoutCancel(ctx))
+	out := &outgoing{tips: gitwire.NewTips(updates), file: file, cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(out.done)
+		if len(out.tips) > 0 {
+			out.err = ex.quarantine.Pack(ctx, out.tips, ex.upstream.Caps, file)
+		}
+	}()
+	return out, nil
+}
+
+// packFor returns the finished pack of exactly these updates.
+func (p *push) packFor(ctx context.Context, ex *examined, updates []gitwire.Update) (_ *outgoing, err error) {
+	if !slices.Equal(ex.outgoing.tips, gitwire.NewTips(updates)) {
+		ex.outgoing.close()
+		if ex.outgoing, err = p.buildPack(ctx, ex, updates); err != nil {
+			return nil, err
+		}
+	}
+	if <-ex.outgoing.done; ex.outgoing.err != nil {
+		ex.mirror.Damaged(ctx)
+	}
+	return ex.outgoing, ex.outgoing.err
+}
+
+func (o *outgoing) close() {
+	o.cancel()
+	<-o.done
+	o.file.Close()
+}

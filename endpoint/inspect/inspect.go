@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/secrets"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// maxFacts bounds the memory of one inspection, in about the bytes of its
+// commits, paths, and pairs of a ref with either.
+const maxFacts = 512 << 20
+
+// Inspection is what was learned of a push.
+type Inspection struct {
+	Facts review.Facts
+	// Refused holds the updates that cannot be judged, and so are not among the facts.
+	Refused gitwire.Report
+
+	q       *Quarantine
+	git     gitcmd.Repo
+	objects objects
+	spent   int
+
+	refs       []*refState
+	defaultTip gitwire.OID
+	parents    map[gitwire.OID][]gitwire.OID // of the commits that are new to the repository
+	fresh      map[gitwire.OID]bool          // every object that is new to the repository
+	answers    map[string][]gitwire.OID      // of git's history queries, which refs often share
+	commitAt   map[gitwire.OID]int           // places in Facts.Commits
+	diffs      map[comparison][]fileChange
+	matches    map[string][]secrets.Match // by object
+}
+
+// refState is one update during inspection.
+type refState struct {
+	review.RefFacts
+	oldTip, newTip gitwire.OID   // the commits behind Old and New; empty for none
+	tags           []gitwire.OID // the tag objects between New and newTip
+	// The commits at which the old and the new tip last met the default branch.
+	oldBase, newBase gitwire.OID
+	catchUp          bool // newBase is ahead of oldBase
+}
+
+// Inspect works out the facts of the updates. The pack has been unpacked.
+func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update) (*Inspection, error) {
+	in := &Inspection{
+		Refused: gitwire.Report{}, q: q, git: q.git(), parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{},
+		answers: map[string][]gitwire.OID{}, commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{},
+	}
+	for _, ref := range q.Refs {
+		if ref.Name == q.DefaultBranch {
+			in.defaultTip = ref.ID
+		}
+	}
+	stop, err := in.startReading(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+	if err := in.resolve(updates); err != nil {
+		return nil, err
+	}
+	for _, step := range []func(context.Context) error{in.listFresh, in.traceHistory, in.compareTrees, in.readContent} {
+		if err := step(ctx); errors.Is(err, secrets.ErrTooMany) {
+			return nil, refusef("the push cannot be scanned, since %v; remove them and push again", err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	for _, ref := range in.refs {
+		in.Facts.Refs = append(in.Facts.Refs, ref.RefFacts)
+	}
+	return in, nil
+}
+
+func (in *Inspection) startReading(ctx context.Context) (stop func(), _ error) {
+	process, err := in.git.Start(ctx, nil, "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "cat-file", "--batch")
+	in.objects = objects{process}
+	return process.Kill, err
+}
+
+func (in *Inspection) spend(bytes int) error {
+	if in.spent += bytes; in.spent > maxFacts {
+		return Refusal("the push has too many commits and changed paths to inspect at once; push the history in parts, or fewer refs at a time")
+	}
+	return nil
+}
+
+// resolve finds the commit behind each old and new id.
+func (in *Inspection) resolve(updates []gitwire.Update) error {
+	kinds, targets := map[gitwire.OID]string{}, map[gitwire.OID]gitwire.OID{}
+	var pending []gitwire.OID
+	for _, u := range updates {
+		pending = append(pending, u.Old, u.New)
+	}
+	for len(pending) > 0 {
+		ids := gitwire.Distinct(pending)
+		pending = nil
+		if err := in.objects.each(ids, func(obj object) error {
+			if kinds[obj.id] = obj.kind; obj.kind != "tag" {
+				return nil
+			}
+			text, err := obj.text()
+			first, _, _ := strings.Cut(text, "\n")
+			target := gitwire.OID(strings.TrimPrefix(first, "object "))
+			if targets[obj.id] = target; kinds[target] == "" && target.Valid() {
+				pending = append(pending, target)
+			}
+			return errors.Join(err, in.spend(len(text)))
+		}); err != nil {
+			return err
+		}
+	}
+	peel := func(id gitwire.OID) (commit gitwire.OID, tags []gitwire.OID) {
+		for ; kinds[id] == "tag"; id = targets[id] {
+			tags = append(tags, id)
+		}
+		if kinds[id] != "commit" {
+			return "", tags
+		}
+		return id, tags
+	}
+	for _, u := range updates {
+		ref := &refState{RefFacts: review.RefFacts{Update: u, Change: review.PossibleChanges(u)[0]}}
+		ref.oldTip, _ = peel(u.Old)
+		ref.newTip, ref.tags = peel(u.New)
+		switch {
+		case !u.Old.IsZero() && kinds[u.Old] == "missing":
+			return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("the mirror lacks %s", u.Old)}
+		case u.New.IsZero():
+			in.refs = append(in.refs, ref)
+		case kinds[u.New] == "missing":
+			in.Refused[u.Ref] = "the push lacks the object " + u.New.Short() + "; fetch, then push again"
+		case ref.newTip == "" || u.Ref.IsBranch() && ref.newTip != u.New:
+			in.Refused[u.Ref] = "only commits and tags of commits can be inspected; point the ref at a commit"
+		default:
+			in.refs = append(in.refs, ref)
+		}
+		if err := in.spend(64 * len(ref.tags)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+)
+
+const (
+	maxPacks = 24
+	maxHaves = 2048
+)
+
+// Ensure returns once the mirror holds the tips, which the upstream has just named.
+// Others are tips of the same listing; those that the mirror holds shrink the download.
+func (m *Mirror) Ensure(ctx context.Context, progress io.Writer, tips, others []gitwire.OID) error {
+	if len(m.unknown(tips)) == 0 {
+		return nil
+	}
+	return m.exclusively(ctx, progress, m.fill(tips, others))
+}
+
+// Prefetch starts what Ensure would do, unless other work is under way.
+func (m *Mirror) Prefetch(tips []gitwire.OID) {
+	if len(m.unknown(tips)) > 0 {
+		m.start(m.fill(tips, nil))
+	}
+}
+
+// Missed notes a pack that the upstream built because the mirror was cold. One may be a
+// passing visit; the second starts a fill, unless the repository is known not to fit.
+func (m *Mirror) Missed(tips []gitwire.OID) {
+	m.mu.Lock()
+	m.misses++
+	again := m.misses > 1
+	m.mu.Unlock()
+	if again && m.fits() {
+		m.Prefetch(tips)
+	}
+}
+
+func (m *Mirror) fits() bool {
+	size, measured := m.store.oversized.Load(m.remote.Key)
+	return !measured || size.(int64) <= m.store.Budget()
+}
+
+func (m *Mirror) fill(tips, others []gitwire.OID) work {
+	return func(ctx context.Context, j *job) error {
+		missing, err := m.missing(ctx, tips)
+		if err != nil || len(missing) == 0 {
+			return err
+		}
+		cmd := &gitwire.Command{Name: gitwire.Fetch, Caps: m.repo.Format.Caps(), Args: []string{"thin-pack", "ofs-delta", "no-progress"}}
+		for _, id := range missing {
+			cmd.Args = append(cmd.Args, "want "+string(id))
+		}
+		for _, id := range m.haves(slices.Concat(tips, others)) {
+			cmd.Args = append(cmd.Args, "have "+string(id))
+		}
+		cmd.Args = append(cmd.Args, "done")
+		response, err := m.remote.Command(ctx, cmd)
+		if err != nil {
+			return err
+		}
+		defer response.Close()
+		packets := pktline.NewReader(io.TeeReader(response, j))
+		if _, err := gitwire.CopyUntilPack(io.Discard, packets); err != nil {
+			return upstream.Failure("the upstream did not send the repository's history (%v); try again", err)
+		}
+		return m.add(ctx, packets.Data(io.Discard), missing)
+	}
+}
+
+func (m *Mirror) missing(ctx context.Context, tips []gitwire.OID) ([]gitwire.OID, error) {
+	unknown := m.unknown(tips)
+	if len(unknown) == 0 || len(m.manifest.Files) == 0 {
+		return unknown, nil
+	}
+	var held, missing []gitwire.OID
+	err := m.repo.Records(ctx, gitcmd.Revs(unknown), '\n', func(line string) error {
+		if id, absent := strings.CutSuffix(line, " missing"); absent {
+			missing = append(missing, gitwire.OID(id))
+		} else {
+			held = append(held, gitwire.OID(id))
+		}
+		return nil
+	}, "cat-file", "--batch-check=%(objectname)", "--buffer")
+	m.remember(held)
+	return missing, err
+}
+
+func (m *Mirror) haves(listed []gitwire.OID) []gitwire.OID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	haves := slices.Clone(m.manifest.Recent)
+	for _, id := range listed {
+		if m.known[id] && len(haves) < maxHaves {
+			haves = append(haves, id)
+		}
+	}
+	return gitwire.Distinct(haves)
+}
+
+// Absorb adds a pack that has passed through the gateway, to save fetching it later. It calls done
+// afterwards. The work waits, unless someone needs it, so as not to compete with the transfer's end.
+func (m *Mirror) Absorb(pack io.Reader, size int64, tips []gitwire.OID, done func()) {
+	absorb := func(ctx context.Context, j *job) error {
+		defer done()
+		select {
+		case <-time.After(min(50*time.Millisecond+time.Duration(size/5e3)*time.Millisecond, 30*time.Second)):
+		case <-j.wanted:
+		case <-ctx.Done():
+		}
+		return m.add(ctx, pack, tips)
+	}
+	if m.fits() {
+		if _, started := m.start(absorb); started {
+			return
+		}
+	}
+	done()
+}
+
+func (m *Mirror) add(ctx context.Context, pack io.Reader, tips []gitwire.OID) error {
+	if err := m.repo.Run(ctx, pack, io.Discard, "index-pack", "--stdin", "--fix-thin"); err != nil {
+		m.sweep()
+		return err
+	}
+	var repackErr error
+	if len(m.manifest.Files)/2 >= maxPacks {
+		// This merges small packs without asking what is reachable, so it needs no refs.
+		repackErr = m.repo.Run(ctx, nil, io.Discard, "repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index")
+	}
+	size, err := m.record(tips)
+	if m.item.SetSize(size); size > m.store.Budget() {
+		m.store.oversized.Store(m.remote.Key, size)
+	}
+	return errors.Join(repackErr, err)
+}

@@ -1,0 +1,216 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// push is one POST with commands: spooled, inspected, reviewed, and only then forwarded.
+type push struct {
+	*call
+	*gitwire.Push
+	reviewer review.Reviewer
+	reply    *reply
+
+	report  gitwire.Report
+	results map[gitwire.RefName]review.Result // of the refs that were sent upstream
+	// settled is set where the issuer refused every ref, and so has recorded the end already.
+	settled bool
+}
+
+func (c *call) receivePack() error {
+	// Without this, HTTP/1 drops the rest of the upload once a refusal is written. HTTP/2 needs nothing.
+	_ = http.NewResponseController(c.w).EnableFullDuplex()
+	defer c.drain()
+	packets := pktline.NewReader(c.r.Body)
+	request, err := gitwire.ReadPush(packets)
+	if err != nil {
+		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway cannot take this push: %v", err)
+	}
+	if len(request.Updates) == 0 {
+		return c.answer("result", nil) // git's probe, or a shallow clone with nothing to push
+	}
+	p := &push{
+		call: c, Push: request, reply: &reply{push: request, out: &resultWriter{c}},
+		report: gitwire.Report{}, results: map[gitwire.RefName]review.Result{},
+	}
+	switch {
+	case c.claims.Refs != nil:
+		p.reviewer = c.Plain
+	case c.claims.Updates != "" && c.Reviewer != nil:
+		p.reviewer = c.Reviewer
+	default:
+		p.report.Refuse(p.Updates, "the grant names no update; push through gitgrant, which asks for one that does")
+		return p.reply.finish(p.report)
+	}
+	if err := c.spend(); err != nil {
+		return err
+	}
+	if err := p.run(c.r.Context(), packets); err != nil {
+		c.note(zap.NamedError("refusal", err))
+		p.report.Refuse(p.Updates, p.reason(err))
+	}
+	p.record()
+	return p.reply.finish(p.report)
+}
+
+// drain reads what is left of the upload, since a client that is cut off while writing never reads why.
+func (c *call) drain() {
+	if c.begun {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(30 * time.Second))
+		_, _ = io.Copy(io.Discard, c.r.Body)
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Time{})
+	}
+}
+
+func (p *push) reason(err error) string {
+	if refusal, ok := errors.AsType[inspect.Refusal](err); ok {
+		return string(refusal)
+	}
+	_, message := wording(err)
+	return message
+}
+
+func (p *push) run(ctx context.Context, body io.Reader) error {
+	if !p.claims.Names(p.Updates) {
+		return inspect.Refusal("these updates are not the ones that the grant names; push again")
+	}
+	maps.Copy(p.report, review.AlwaysRefused(p.Updates, p.HasOptions, p.Signed))
+	if p.nothingLeft() {
+		return nil
+	}
+	if err := p.openRemote(); err != nil {
+		return err
+	}
+	pack, err := p.spool(body)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	p.reply.keepAlive()
+	ex, err := p.examine(ctx, pack)
+	if err != nil || ex == nil {
+		return err
+	}
+	defer ex.close()
+	verdict, err := p.review(ctx, ex.inspection)
+	if err != nil {
+		return err
+	}
+	// Only what the verdict names goes on.
+	maps.Copy(p.report, verdict.Refused)
+	allowed := map[gitwire.RefName]bool{}
+	for _, ref := range verdict.Allowed {
+		allowed[ref] = true
+	}
+	for _, u := range p.report.Open(p.Updates) {
+		if !allowed[u.Ref] {
+			p.report[u.Ref] = "the issuer gave no verdict; push again"
+		}
+	}
+	if p.nothingLeft() {
+		p.settled = len(verdict.Refused) == len(p.Updates)
+		return nil
+	}
+	// From here on the push is decided, and a client that leaves must not leave its end unknown.
+	return p.forward(context.WithoutCancel(ctx), ex, verdict.Workflows)
+}
+
+// nothingLeft spreads a refusal over an atomic push, and reports whether every ref has its answer.
+func (p *push) nothingLeft() bool {
+	if p.Caps.Has(gitwire.CapAtomic) && len(p.report) > 0 {
+		p.report.Refuse(p.Updates, review.RefuseAtomic)
+	}
+	return len(p.report.Open(p.Updates)) == 0
+}
+
+func (p *push) spool(body io.Reader) (*os.File, error) {
+	file, err := p.mirrors.TempFile()
+	if err != nil {
+		return nil, err
+	}
+	limit := p.Limits.PushSize
+	size, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(body, limit+1), make([]byte, 256<<10))
+	if size > limit {
+		err = inspect.Refusal(fmt.Sprintf("the push is larger than the gateway's limit of %s; push the history in parts, or leave out large files", humanize.IBytes(uint64(limit))))
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	p.note(zap.Int64("pack_bytes", size))
+	return file, nil
+}
+
+// review asks for a verdict, and asks again after describing held refs or waiting for people.
+func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdict, error) {
+	sub := review.Submission{Grant: p.claims, Facts: &in.Facts, Atomic: p.Caps.Has(gitwire.CapAtomic)}
+	for described := 0; ; {
+		verdict, err := p.reviewer.Review(ctx, sub)
+		switch {
+		case err != nil:
+		case verdict.NeedDetails != nil:
+			if described++; described > 10 {
+				return verdict, errors.New("the issuer keeps asking for details")
+			}
+			limited, cancel := p.limitTime(ctx)
+			sub.Details, err = in.Details(limited, verdict.NeedDetails)
+			cancel()
+		case verdict.Hold != nil:
+			sub.Waited = verdict.Hold.Request
+			p.note(zap.String("request", sub.Waited))
+			err = verdict.Hold.Wait(ctx, p.reply, p.await)
+		default:
+			return verdict, nil
+		}
+		if err != nil {
+			return review.Verdict{}, err
+		}
+	}
+}
+
+func (p *push) await(ctx context.Context, request string) (bool, error) {
+	if p.Stopping() {
+		return false, inspect.Refusal(review.Restarting(request))
+	}
+	return p.reviewer.Await(ctx, request)
+}
+
+// record puts the end of the push in the log and the audit chain, before git hears of it.
+func (p *push) record() {
+	outcome, counts := review.Outcome{Grant: p.claims}, map[review.Result]int{}
+	for _, u := range p.Updates {
+		result, sent := p.results[u.Ref]
+		if !sent {
+			result = review.Refused
+		}
+		counts[result]++
+		outcome.Refs = append(outcome.Refs, review.RefOutcome{Update: u, Result: result, Reason: p.report[u.Ref]})
+	}
+	for result, count := range counts {
+		p.note(zap.Int(string(result), count))
+	}
+	if p.settled {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(p.r.Context()), 30*time.Second)
+	defer cancel()
+	if err := p.reviewer.Record(ctx, outcome); err != nil {
+		p.Log.Error("cannot record the outcome of a push", zap.String("grant_id", p.claims.ID), zap.Reflect("refs", outcome.Refs), zap.Error(err))
+	}
+}

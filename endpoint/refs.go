@@ -1,0 +1,158 @@
+package endpoint
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/version"
+)
+
+// maxListing bounds a list of refs from the upstream: about three million refs.
+const maxListing = 256 << 20
+
+func unreadable(err error) error {
+	return upstream.Failure("the upstream's answer cannot be read (%v); try again", err)
+}
+
+// fetchCaps returns the upstream's capabilities, less those that would lead a client around the gateway.
+func (c *call) fetchCaps(ctx context.Context) (gitwire.Caps, error) {
+	if caps, ok := c.capabilities.get(c.remote.Key); ok {
+		return caps, nil
+	}
+	body, err := c.remote.Advertisement(ctx, gitwire.UploadPack)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	offered, err := gitwire.ReadCapabilities(pktline.NewReader(io.LimitReader(body, 1<<20)))
+	if errors.Is(err, gitwire.ErrNotV2) {
+		return nil, upstream.Failure("the upstream does not speak git protocol version 2; ask its operator to turn that on")
+	} else if err != nil {
+		return nil, unreadable(err)
+	}
+	features, _ := offered.Value(gitwire.Fetch)
+	fetch := strings.Join(gitwire.Caps(strings.Fields(features)).Only("shallow", "filter", "wait-for-done"), " ")
+	caps := append(offered.Only(gitwire.LsRefs, "object-format", "server-option"), strings.TrimSuffix("fetch="+fetch, "="), agent())
+	c.capabilities.put(c.remote.Key, caps)
+	return caps, nil
+}
+
+func agent() string { return "agent=gitgrant/" + version.Build }
+
+// listing is an answer to ls-refs, parsed only if a fetch follows.
+type listing struct{ refs func() ([]gitwire.Ref, error) }
+
+// listRefs always asks the upstream, and copies its answer to w. It keeps the answer for the grant's fetch.
+func (c *call) listRefs(ctx context.Context, cmd *gitwire.Command, w io.Writer) (*listing, error) {
+	body, err := c.remote.Command(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var raw bytes.Buffer
+	if _, err := io.Copy(io.MultiWriter(w, &raw), io.LimitReader(body, maxListing)); err != nil {
+		return nil, unreadable(err)
+	}
+	if !bytes.HasSuffix(raw.Bytes(), []byte(pktline.FlushPkt)) {
+		return nil, unreadable(errors.New("the list of refs is cut short or too long"))
+	}
+	sum := sha256.Sum256(raw.Bytes())
+	digest := string(sum[:])
+	l, known := c.listings.get(digest)
+	if !known {
+		l = &listing{sync.OnceValues(func() ([]gitwire.Ref, error) { return gitwire.ReadRefs(pktline.NewReader(&raw)) })}
+		c.listings.put(digest, l)
+	}
+	c.listingOfGrant.put(c.claims.ID, digest)
+	return l, nil
+}
+
+// grantRefs returns the refs as the upstream listed them under this grant, on this replica.
+func (c *call) grantRefs() []gitwire.Ref {
+	digest, _ := c.listingOfGrant.get(c.claims.ID)
+	l, ok := c.listings.get(digest)
+	if !ok {
+		return nil
+	}
+	refs, err := l.refs()
+	if err != nil {
+		return nil
+	}
+	return refs
+}
+
+// defaultBranch returns the branch that HEAD names, or "". A push advertisement does not say.
+func (c *call) defaultBranch(ctx context.Context) (gitwire.RefName, error) {
+	if name, ok := c.defaultBranches.get(c.remote.Key); ok {
+		return name, nil
+	}
+	caps, err := c.fetchCaps(ctx)
+	if err != nil {
+		return "", err
+	}
+	cmd := &gitwire.Command{Name: gitwire.LsRefs, Caps: caps.Format().Caps(), Args: []string{"symrefs", "ref-prefix HEAD"}}
+	l, err := c.listRefs(ctx, cmd, io.Discard)
+	if err != nil {
+		return "", err
+	}
+	refs, err := l.refs()
+	if err != nil {
+		return "", unreadable(err)
+	}
+	head := slices.IndexFunc(refs, func(ref gitwire.Ref) bool { return ref.Name == "HEAD" })
+	if head < 0 {
+		return "", nil
+	}
+	c.defaultBranches.put(c.remote.Key, refs[head].Target)
+	return refs[head].Target, nil
+}
+
+// readAdvertisement asks the upstream for its branches and tags.
+func (c *call) readAdvertisement(ctx context.Context) (*gitwire.Advertisement, error) {
+	body, err := c.remote.Advertisement(ctx, gitwire.ReceivePack)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	packets := pktline.NewReader(io.LimitReader(body, maxListing))
+	adv, err := gitwire.ReadAdvertisement(packets)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	_, _ = io.Copy(io.Discard, packets) // reaching the end frees the connection for reuse
+	if !adv.Caps.Has(gitwire.CapReport) || !adv.Caps.Has(gitwire.CapSideband) {
+		return nil, upstream.Failure("the upstream does not report on pushes; ask the gateway's operator to check it")
+	}
+	c.advertisements.put(c.remote.Key, adv)
+	return adv, nil
+}
+
+func (c *call) advertisePush() error {
+	// The inspection will need the default branch, and would report a failure.
+	var asking sync.WaitGroup
+	asking.Go(func() { _, _ = c.defaultBranch(c.r.Context()) })
+	defer asking.Wait()
+	adv, err := c.readAdvertisement(c.r.Context())
+	if err != nil {
+		return err
+	}
+	// The mirror catches up while git builds its pack.
+	if m, err := c.mirrors.Use(c.remote, adv.Caps.Format()); err == nil {
+		m.Prefetch(gitwire.Tips(adv.Refs))
+		m.Release()
+	}
+	// Push options are offered so that they can be refused with a reason.
+	caps := append(adv.Caps.Only(gitwire.CapReport, gitwire.CapSideband, gitwire.CapAtomic, "delete-refs", "quiet", "object-format"),
+		"ofs-delta", gitwire.CapPushOptions, agent())
+	offer := gitwire.Advertisement{Refs: adv.Refs, Caps: caps}
+	return c.answer("advertisement", append(c.service.Preamble(), offer.Encode()...))
+}
