@@ -1,0 +1,125 @@
+// Package caddymodules wires gitgrant into Caddy: the gitgrant app, the
+// git_endpoint and git_grant_issuer handlers, and their Caddyfile syntax.
+package caddymodules
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/internal/baseurl"
+)
+
+func init() { caddy.RegisterModule(new(App)) }
+
+// App is the gateway's configuration. By default it is both issuer and endpoint.
+type App struct {
+	// PublicURL is where clients reach this Caddy.
+	PublicURL string `json:"public_url"`
+	// DataDir holds the store, the first admin token and the mirrors. Default: gitgrant in Caddy's data folder.
+	DataDir string `json:"data_dir,omitempty"`
+	// CacheSize is the disk budget of mirrors and stored packs, in bytes. Default 20 GiB.
+	CacheSize int64       `json:"cache_size,omitempty"`
+	Upstreams []*Upstream `json:"upstreams"`
+	policy.Config
+
+	// Issuer, where set, runs elsewhere, and this Caddy is only the endpoint.
+	Issuer *Peer `json:"issuer,omitempty"`
+	// Endpoint, where set, runs elsewhere, and this Caddy is only the issuer.
+	Endpoint *Peer `json:"endpoint,omitempty"`
+
+	ctx      caddy.Context
+	log      *zap.Logger
+	policy   *policy.Policy
+	handlers []*EndpointHandler
+	running  running
+}
+
+// CaddyModule implements caddy.Module.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "gitgrant", New: func() caddy.Module { return new(App) }}
+}
+
+// Provision implements caddy.Provisioner. It touches neither disk state nor
+// network, so `caddy validate` is safe beside a running gateway.
+func (a *App) Provision(ctx caddy.Context) (err error) {
+	a.ctx, a.log = ctx, ctx.Logger()
+	a.running.ready, a.running.endWait = context.WithCancelCause(ctx)
+	if a.policy, err = a.check(); err != nil {
+		return err
+	}
+	if a.DataDir, err = caddy.NewReplacer().ReplaceOrErr(cmp.Or(a.DataDir, filepath.Join(caddy.AppDataDir(), "gitgrant")), true, true); err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	if a.DataDir, err = filepath.Abs(a.DataDir); err != nil {
+		return err
+	}
+	for _, u := range a.Upstreams {
+		if err := u.provision(ctx); err != nil {
+			return fmt.Errorf("upstream %s: %w", u.Name, err)
+		}
+	}
+	if peer := cmp.Or(a.Issuer, a.Endpoint); peer != nil {
+		if err := peer.provision(); err != nil {
+			return fmt.Errorf("%s: %w", peer.URL, err)
+		}
+	}
+	return nil
+}
+
+// check normalises and checks all that needs no file, for Caddyfile and JSON alike.
+func (a *App) check() (_ *policy.Policy, err error) {
+	switch {
+	case a.PublicURL == "":
+		return nil, errors.New("public_url is missing: add `public_url https://HOST`, where clients reach this server")
+	case len(a.Upstreams) == 0:
+		return nil, errors.New("there is no upstream: add `upstream https://github.com { … }`")
+	case a.Issuer != nil && a.Endpoint != nil:
+		return nil, errors.New("issuer and endpoint are both elsewhere: remove the one that runs here")
+	case a.Endpoint != nil && a.Endpoint.Secret == "":
+		return nil, errors.New("an endpoint elsewhere needs a shared secret: add `secret {file.PATH}` to both sides")
+	case a.Issuer != nil && len(a.Roles)+len(a.Users)+len(a.Rules) > 0:
+		return nil, errors.New("roles, users and rules have no effect at an endpoint alone: move them to the issuer's Caddyfile")
+	case a.CacheSize < 0:
+		return nil, errors.New("cache_size is negative")
+	}
+	if a.PublicURL, err = baseurl.ParseOrigin(a.PublicURL); err != nil {
+		return nil, fmt.Errorf("public_url: %w", err)
+	}
+	var names, origins []string
+	for _, u := range a.Upstreams {
+		if err := u.check(a.Endpoint == nil); err != nil {
+			return nil, err
+		}
+		if slices.Contains(names, u.Name) || slices.Contains(origins, u.URL) {
+			return nil, fmt.Errorf("upstream %s is given twice: merge the two", u.Name)
+		}
+		names, origins = append(names, u.Name), append(origins, u.URL)
+	}
+	return policy.Compile(a.Config, names)
+}
+
+// appOf finds the app for a handler.
+func appOf(ctx caddy.Context) (*App, error) {
+	app, err := ctx.AppIfConfigured("gitgrant")
+	if errors.Is(err, caddy.ErrNotConfigured) {
+		return nil, errors.New("the gitgrant global option is missing: add a `gitgrant { … }` block at the top of the Caddyfile")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return app.(*App), nil
+}
+
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+)

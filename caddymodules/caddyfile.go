@@ -1,0 +1,203 @@
+package caddymodules
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+func init() {
+	httpcaddyfile.RegisterGlobalOption("gitgrant", func(d *caddyfile.Dispenser, existing any) (any, error) {
+		app := new(App)
+		if existing != nil {
+			d.Next()
+			return nil, d.Err("gitgrant is given twice: merge the two blocks")
+		}
+		if err := app.UnmarshalCaddyfile(d); err != nil {
+			return nil, err
+		}
+		return httpcaddyfile.App{Name: "gitgrant", Value: caddyconfig.JSON(app, nil)}, nil
+	})
+}
+
+// UnmarshalCaddyfile implements caddyfile.Unmarshaler. docs/configuration.md gives the syntax.
+func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	// The tokens of each role, user and rule, to give a fault of policy its line.
+	tokens := map[string][]caddyfile.Segment{}
+	item := func(kind string, parse func(d *caddyfile.Dispenser, name string) error) option {
+		return option{repeats: true, parse: func(d *caddyfile.Dispenser) error {
+			segment := d.NextSegment()
+			tokens[kind] = append(tokens[kind], segment)
+			own := caddyfile.NewDispenser(segment)
+			if own.Next(); !own.NextArg() {
+				return own.Errf("%s needs a name", kind)
+			}
+			if err := parse(own, own.Val()); err != nil {
+				return err
+			}
+			if own.Next() {
+				return own.Errf("%q does not belong here: a %s takes no such word or block", own.Val(), kind)
+			}
+			return nil
+		}}
+	}
+	err := parseDirective(d, options{
+		"public_url": value(&a.PublicURL, baseurl.ParseOrigin).required(),
+		"data_dir":   text(&a.DataDir),
+		"cache_size": size(&a.CacheSize),
+		"upstream":   option{repeats: true, parse: a.parseUpstream}.required(),
+		"issuer":     peerOption(&a.Issuer),
+		"endpoint":   peerOption(&a.Endpoint),
+		"role":       item("role", a.parseRole),
+		"user":       item("user", a.parseUser),
+		"rule":       item("rule", a.parseRule),
+	})
+	if err != nil {
+		return err
+	}
+	_, err = a.check()
+	if fault, ok := errors.AsType[*policy.ConfigError](err); ok {
+		segment := tokens[fault.Kind][fault.Index]
+		// The last match, since a rule's name may repeat a word of its body.
+		for _, token := range slices.Backward(segment) {
+			if strings.EqualFold(token.Text, fault.Word) {
+				return errorAt(token, err)
+			}
+		}
+		return errorAt(segment[0], err)
+	}
+	if err != nil {
+		d.Reset()
+		d.Next()
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (a *App) parseUpstream(d *caddyfile.Dispenser) error {
+	u := new(Upstream)
+	if err := value(&u.URL, baseurl.ParseOrigin).parse(d); err != nil {
+		return err
+	}
+	credential := option{parse: func(d *caddyfile.Dispenser) error {
+		if u.CredentialRaw != nil {
+			return d.Err("an upstream has one credential: remove the other")
+		}
+		name := strings.ToLower(d.Val())
+		module, err := caddyfile.UnmarshalModule(d, "gitgrant.credentials."+name)
+		if err == nil {
+			u.CredentialRaw = caddyconfig.JSONModuleObject(module, "type", name, nil)
+		}
+		return err
+	}}
+	opts := options{"name": text(&u.Name), "ca_file": text(&u.CAFile)}
+	for _, module := range caddy.GetModules("gitgrant.credentials") {
+		opts[module.ID.Name()] = credential
+	}
+	a.Upstreams = append(a.Upstreams, u)
+	return parseBlock(d, opts)
+}
+
+func peerOption(into **Peer) option {
+	return option{parse: func(d *caddyfile.Dispenser) error {
+		p := new(Peer)
+		if err := value(&p.URL, baseurl.Parse).parse(d); err != nil {
+			return err
+		}
+		*into = p
+		return parseBlock(d, options{"secret": text(&p.Secret), "ca_file": text(&p.CAFile)})
+	}}
+}
+
+func (a *App) parseUser(d *caddyfile.Dispenser, name string) error {
+	a.Users = append(a.Users, policy.User{Name: name, Roles: d.RemainingArgs()})
+	return nil
+}
+
+func (a *App) parseRole(d *caddyfile.Dispenser, name string) error {
+	role := policy.Role{Name: name}
+	err := parseBlock(d, options{
+		"upstream": text(&role.Upstream),
+		"fetch":    coverageOption(&role.Fetch),
+		"push":     coverageOption(&role.Push),
+		"admin":    flag(func() { role.Admin = true }),
+	})
+	a.Roles = append(a.Roles, role)
+	return err
+}
+
+func coverageOption(into *policy.Coverage) option {
+	return option{repeats: true, parse: func(d *caddyfile.Dispenser) error {
+		if d.NextArg() {
+			if strings.EqualFold(d.Val(), "property") {
+				var property review.Property
+				err := value(&property, review.ParseProperty).parse(d)
+				into.Properties = append(into.Properties, property)
+				return err
+			}
+			d.Prev()
+		}
+		return list(&into.Repos).parse(d)
+	}}
+}
+
+func (a *App) parseRule(d *caddyfile.Dispenser, name string) error {
+	r := policy.Rule{Name: name}
+	effect := func(effect api.Effect, rest option) option {
+		return option{parse: func(d *caddyfile.Dispenser) error {
+			if r.Effect != "" {
+				return d.Err("a rule has one effect: keep one of allow, deny, approve and ticket")
+			}
+			r.Effect = effect
+			return rest.parse(d)
+		}}
+	}
+	secrets := option{repeats: true, parse: func(d *caddyfile.Dispenser) error {
+		names := d.RemainingArgs()
+		if len(names) == 0 {
+			names = []string{"*"}
+		}
+		r.Secrets = append(r.Secrets, names...)
+		return nil
+	}}
+	err := parseBlock(d, options{
+		"on":             value(&r.On, folded[grant.Op]),
+		"users":          list(&r.Users),
+		"roles":          list(&r.Roles),
+		"repos":          list(&r.Repos),
+		"branches":       list(&r.Branches),
+		"tags":           list(&r.Tags),
+		"changes":        values(&r.Changes, folded[review.Change]),
+		"paths":          list(&r.Paths),
+		"larger_than":    size(&r.LargerThan),
+		"authors":        list(&r.Authors),
+		"commit_message": list(&r.CommitMessages),
+		"secrets":        secrets,
+
+		"allow":       effect(api.Allow, flag(func() {})),
+		"deny":        effect(api.Deny, flag(func() {})),
+		"approve":     effect(api.Hold, list(&r.Approvers)),
+		"ticket":      effect(api.Ticket, list(&r.Approvers)),
+		"approvals":   count(&r.Approvals),
+		"timeout":     duration(&r.Timeout),
+		"valid_for":   duration(&r.ValidFor),
+		"message":     text(&r.Message),
+		"workflows":   flag(func() { r.Workflows = true }),
+		"report_only": flag(func() { r.ReportOnly = true }),
+	})
+	a.Rules = append(a.Rules, r)
+	return err
+}
+
+var _ caddyfile.Unmarshaler = (*App)(nil)
