@@ -1,0 +1,110 @@
+// Package apiclient calls a gateway, as an agent's machine or as a person or admin.
+package apiclient
+
+import (
+	"context"
+	"crypto/ed25519"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/transport"
+)
+
+// callTimeout bounds one call to the issuer, which may have to list a large organisation.
+const callTimeout = 90 * time.Second
+
+// Machine calls the gateway with a machine's key.
+type Machine struct {
+	url     string
+	key     ed25519.PrivateKey
+	http    *http.Client
+	session atomic.Pointer[api.Session]
+	offset  atomic.Int64 // the gateway's clock less ours
+}
+
+// NewMachine returns a client. With ca it trusts those certificates alone.
+func NewMachine(gateway string, key ed25519.PrivateKey, ca []byte) (*Machine, error) {
+	client, err := transport.NewClient(ca)
+	if err != nil {
+		return nil, err
+	}
+	m := &Machine{url: gateway, key: key, http: client}
+	client.Transport = clockWatcher{client.Transport, m}
+	return m, nil
+}
+
+// clockWatcher follows the gateway's clock, so that a machine that slept or drifts still makes valid proofs.
+type clockWatcher struct {
+	next    http.RoundTripper
+	machine *Machine
+}
+
+func (w clockWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := w.next.RoundTrip(req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized {
+		if theirs, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+			w.machine.offset.Store(int64(time.Until(theirs)))
+		}
+	}
+	return resp, err
+}
+
+func (m *Machine) prove(req *http.Request, token string) error {
+	return grant.Prove(req, m.key, token, time.Now().Add(time.Duration(m.offset.Load())))
+}
+
+// Do sends a request to the endpoint under a grant.
+func (m *Machine) Do(req *http.Request, grantToken string) (*http.Response, error) {
+	if err := m.prove(req, grantToken); err != nil {
+		return nil, err
+	}
+	resp, err := m.http.Do(req)
+	if err != nil {
+		return nil, jsonhttp.Unreachable(req.URL.Scheme+"://"+req.URL.Host, err)
+	}
+	return resp, nil
+}
+
+func withKey[In, Out any](ctx context.Context, m *Machine, token string, route jsonhttp.Route[In, Out], in In) (Out, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	client := jsonhttp.Client{HTTP: m.http, URL: m.url, Authorize: func(req *http.Request) error { return m.prove(req, token) }}
+	out, err := route.Call(ctx, client, in)
+	if jsonhttp.Is(err, api.CodeClock) {
+		return route.Call(ctx, client, in)
+	}
+	return out, err
+}
+
+// Enroll registers the key.
+func (m *Machine) Enroll(ctx context.Context, token, name string) (api.Machine, error) {
+	return withKey(ctx, m, "", api.Enroll, api.EnrollRequest{Token: token, Name: name})
+}
+
+// Renew opens a new session.
+func (m *Machine) Renew(ctx context.Context) (*api.Session, error) {
+	session, err := withKey(ctx, m, "", api.OpenSession, jsonhttp.None{})
+	if err != nil {
+		return nil, err
+	}
+	m.session.Store(&session)
+	return &session, nil
+}
+
+// Call makes a call in the machine's session, and opens one where there is none.
+func Call[In, Out any](ctx context.Context, m *Machine, route jsonhttp.Route[In, Out], in In) (out Out, err error) {
+	if session := m.session.Load(); session != nil {
+		if out, err = withKey(ctx, m, session.Token, route, in); !jsonhttp.Is(err, api.CodeSession) {
+			return out, err
+		}
+	}
+	session, err := m.Renew(ctx)
+	if err != nil {
+		return out, err
+	}
+	return withKey(ctx, m, session.Token, route, in)
+}

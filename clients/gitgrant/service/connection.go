@@ -1,0 +1,221 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gitgrant/gitgrant/clients/apiclient"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// connection is one run of the helper.
+type connection struct {
+	*service
+	fromGit pktline.Reader
+	helper  io.Writer
+	toGit   io.Writer
+	target  api.Target
+	harness string
+}
+
+// helperWriter ends the connection's work when the helper is gone.
+type helperWriter struct {
+	conn net.Conn
+	gone context.CancelFunc
+}
+
+func (w helperWriter) Write(p []byte) (int, error) {
+	n, err := w.conn.Write(p)
+	if err != nil {
+		w.gone()
+	}
+	return n, err
+}
+
+func (s *service) handle(ctx context.Context, conn net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	c := &connection{service: s, fromGit: pktline.NewReader(conn), helper: helperWriter{conn, cancel}}
+	c.toGit = c.band(pktline.BandData)
+	hello, err := local.Receive[local.Hello](c.fromGit)
+	if err != nil {
+		return
+	}
+	var welcome local.Welcome
+	if err = local.CheckPeer(conn); err == nil {
+		welcome, err = c.welcome(ctx, hello)
+	}
+	if welcome.Protocol = local.Protocol; err != nil {
+		welcome.Error = err.Error()
+	}
+	if local.Send(conn, welcome) != nil || !welcome.Served {
+		return
+	}
+	connect, err := local.Receive[local.Connect](c.fromGit)
+	if err != nil {
+		return
+	}
+	if err := c.connect(ctx, connect); err == nil {
+		_, _ = io.WriteString(c.helper, pktline.FlushPkt)
+	} else if ctx.Err() == nil {
+		s.log.Info("git command failed", "repo", c.target.Repo, "service", connect.Service, "error", err)
+		_, _ = io.WriteString(c.band(pktline.BandFatal), err.Error())
+	}
+}
+
+func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandWriter(c.helper, band) }
+
+func (c *connection) welcome(ctx context.Context, hello local.Hello) (local.Welcome, error) {
+	if hello.URL == "" {
+		return local.Welcome{Status: c.status(ctx)}, nil
+	}
+	u, err := url.Parse(hello.URL)
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return local.Welcome{}, errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
+	}
+	name, err := reponame.Parse(u.EscapedPath())
+	if err != nil {
+		// The upstream might read such a path as a repository that the gateway serves.
+		if path := u.EscapedPath() + "/"; strings.Contains(path, "%") || strings.Contains(path, "/../") || strings.Contains(path, "/./") {
+			return local.Welcome{}, err
+		}
+		return local.Welcome{WhyNot: "the gateway serves only repositories named owner/name"}, nil
+	}
+	c.target, c.harness = api.Target{Origin: baseurl.OriginOf(u), Repo: name}, hello.Harness
+	if _, known := c.served.Load(c.target); known {
+		return local.Welcome{Served: true}, nil
+	}
+	answer, err := apiclient.Call(ctx, c.gateway, api.IsServed, c.target)
+	return local.Welcome{Served: answer.Served, WhyNot: answer.WhyNot}, err
+}
+
+func (c *connection) connect(ctx context.Context, connect local.Connect) error {
+	switch connect.Service {
+	case string(gitwire.UploadPack):
+		return (&fetch{connection: c, readyPacks: connect.ReadyPacks}).run(ctx)
+	case string(gitwire.ReceivePack):
+		return c.push(ctx)
+	case "git-upload-archive":
+		return errors.New(review.RefuseArchive)
+	}
+	return fmt.Errorf("%q is not carried through the gateway; use git fetch or git push", connect.Service)
+}
+
+// accept tells git that the connection stands, and gives it the advertisement.
+func (c *connection) accept(advertisement []byte) error {
+	_, err := c.toGit.Write(append([]byte("\n"), advertisement...))
+	return err
+}
+
+// permit is a grant in hand.
+type permit struct {
+	api.GrantAnswer
+	taken time.Time
+}
+
+// aging reports whether the grant should be replaced before it is used.
+func (p *permit) aging() bool { return time.Since(p.taken) > grant.Lifetime/2 }
+
+// ask gets a grant. It waits out a held fetch, with wait lines on git's stderr.
+func (c *connection) ask(ctx context.Context, req api.GrantRequest) (*permit, error) {
+	req.Target, req.Harness = c.target, c.harness
+	for {
+		answer, err := apiclient.Call(ctx, c.gateway, api.Grant, req)
+		if jsonhttp.Is(err, api.CodeUnserved) {
+			c.served.Delete(c.target)
+			return nil, fmt.Errorf("%w any more; ask an admin, or run the command again to go without the gateway", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if c.served.Store(c.target, struct{}{}); answer.Hold == nil {
+			return &permit{answer, time.Now()}, nil
+		}
+		req.Waited = answer.Hold.Request
+		if err := answer.Hold.Wait(ctx, c.band(pktline.BandProgress), func(ctx context.Context, request string) (bool, error) {
+			return apiclient.Call(ctx, c.gateway, api.AwaitFetch, request)
+		}); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// send makes one request of the endpoint; without a body, for the advertisement. A refusal is a *jsonhttp.Error.
+func (c *connection) send(ctx context.Context, p *permit, service gitwire.Service, body io.Reader, readyPacks bool) (*http.Response, error) {
+	if _, err := baseurl.Parse(p.RepoURL); err != nil {
+		return nil, fmt.Errorf("the gateway named a bad endpoint: %w", err)
+	}
+	method, path := http.MethodPost, "/"+string(service)
+	if body == nil {
+		method, path = http.MethodGet, "/info/refs?service="+string(service)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, p.RepoURL+path, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept-Encoding", "identity")
+	if body != nil {
+		req.Header.Set("Content-Type", service.MediaType("request"))
+	}
+	if service == gitwire.UploadPack {
+		req.Header.Set("Git-Protocol", "version=2")
+	}
+	if readyPacks {
+		req.Header.Set(gitwire.ReadyHeader, "1")
+	}
+	resp, err := c.gateway.Do(req, p.Grant)
+	if err != nil {
+		return nil, err
+	}
+	mediaType := resp.Header.Get("Content-Type")
+	if resp.StatusCode == http.StatusOK && strings.HasPrefix(mediaType, "application/x-git") {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // only to quote it
+	if !strings.HasPrefix(mediaType, "text/plain") {
+		text = nil
+	}
+	message := cmp.Or(strings.TrimSpace(string(text)), "the gateway answered "+resp.Status+" in place of git; ask its operator to check the git_endpoint directive")
+	return nil, jsonhttp.Errorf(resp.StatusCode, "%s", safetext.Line(message))
+}
+
+// advertisement reads a service's advertisement, without the HTTP preamble.
+func (c *connection) advertisement(ctx context.Context, p *permit, service gitwire.Service) ([]byte, error) {
+	resp, err := c.send(ctx, p, service, nil, false)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	packets := pktline.NewReader(resp.Body)
+	if err := gitwire.SkipPreamble(packets); err != nil {
+		return nil, brokeOff(err)
+	}
+	text, err := io.ReadAll(packets)
+	return text, brokeOff(err)
+}
+
+func brokeOff(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the transfer from the gateway broke off (%w); try again", err)
+}

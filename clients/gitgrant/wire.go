@@ -1,0 +1,108 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gitgrant/gitgrant/clients/cli"
+	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/local"
+)
+
+const helperName = "git-remote-gitgrant"
+
+// wiring refuses where git would silently go around the gateway, or could not find the helper.
+func wiring(home string) ([]machine.Variable, error) {
+	if _, err := os.Stat(machine.HostFile(home)); err != nil {
+		if _, err := machine.Load(home); err != nil {
+			return nil, err
+		}
+		return nil, errors.New("the host file is missing; start `gitgrant service`, which writes it")
+	}
+	variables, err := machine.Wiring(home, os.Getenv)
+	if _, missing := exec.LookPath(helperName); err != nil || missing == nil {
+		return variables, err
+	}
+	self, err := os.Executable()
+	if err == nil {
+		_, err = exec.LookPath(filepath.Join(filepath.Dir(self), helperName))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is neither on PATH nor beside gitgrant; install it in one of those places", helperName)
+	}
+	return append(variables, machine.Variable{Name: "PATH", Value: os.Getenv("PATH") + string(os.PathListSeparator) + filepath.Dir(self)}), nil
+}
+
+func envCommand() *cobra.Command {
+	var shell string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "env",
+		Short:   "Print the variables that send git through the gateway",
+		Example: `  eval "$(gitgrant env)"`,
+		Args:    cli.Args(0),
+		RunE: inHome(func(cmd *cobra.Command, home string, _ []string) error {
+			variables, err := wiring(home)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				object := map[string]string{}
+				for _, v := range variables {
+					object[v.Name] = v.Value
+				}
+				return cli.JSON(cmd.OutOrStdout(), object)
+			}
+			script, err := machine.Script(strings.ToLower(shell), variables)
+			fmt.Fprint(cmd.OutOrStdout(), script)
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&shell, "shell", "sh", "the syntax: sh, fish or powershell")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func runCommand() *cobra.Command {
+	var harness string
+	cmd := &cobra.Command{
+		Use:     "run -- COMMAND [ARG...]",
+		Short:   "Start an agent whose git goes through the gateway",
+		Example: "  gitgrant run -- claude",
+		RunE: inHome(func(cmd *cobra.Command, home string, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("usage: %s", cmd.UseLine())
+			}
+			variables, err := wiring(home)
+			if err != nil {
+				return err
+			}
+			if harness != "" {
+				if !api.ValidHarness(harness) {
+					return fmt.Errorf("--harness takes NAME/VERSION, such as claude-code/2.1.0, not %q", harness)
+				}
+				variables = append(variables, machine.Variable{Name: local.EnvHarness, Value: harness})
+			}
+			for _, v := range variables {
+				if err := os.Setenv(v.Name, v.Value); err != nil {
+					return err
+				}
+			}
+			path, err := exec.LookPath(args[0])
+			if err != nil {
+				return fmt.Errorf("cannot run %q: %w", args[0], errors.Unwrap(err))
+			}
+			return become(path, args)
+		}),
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&harness, "harness", "", "what audit records and approvers see the agent as, in the form NAME/VERSION")
+	return cmd
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gitgrant/gitgrant/clients/cli"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+func (c *ctl) enroll() *cobra.Command {
+	var req api.InviteRequest
+	cmd := &cobra.Command{
+		Use:   "enroll USER",
+		Short: "Print a one-time token that enrols one machine for a user",
+		Args:  cli.Args(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req.User = args[0]
+			return show(cmd, c, api.Invite, req, func(invitation api.Invitation) error {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Before %s, run `gitgrant enroll %s` on the agent's machine and give it this token:\n",
+					cli.Time(invitation.Expires), safetext.Line(invitation.Gateway))
+				return say(cmd, "%s", invitation.Token)
+			})
+		},
+	}
+	cmd.Flags().DurationVar(&req.TTL, "ttl", time.Hour, "how long the token lasts")
+	return cmd
+}
+
+func (c *ctl) machines() *cobra.Command {
+	return &cobra.Command{
+		Use:   "machines",
+		Short: "List the enrolled machines",
+		Args:  cli.Args(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return show(cmd, c, api.ListMachines, jsonhttp.None{}, func(machines []api.Machine) error {
+				table := cli.NewTable(cmd.OutOrStdout(), "ID", "USER", "NAME", "ENROLLED", "LAST SEEN", "REVOKED")
+				for _, m := range machines {
+					table.Row(m.ID, m.User, m.Name, cli.Time(m.Enrolled), cli.Time(m.LastSeen), cli.Time(m.Revoked))
+				}
+				return table.Flush()
+			})
+		},
+	}
+}
+
+func (c *ctl) revoke() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke MACHINE-ID",
+		Short: "End a machine's access and its open requests",
+		Args:  cli.Args(1),
+		ValidArgsFunction: completeFrom(c, api.ListMachines, func(m api.Machine) (string, string) {
+			if !m.Revoked.IsZero() {
+				return "", ""
+			}
+			return m.ID, m.User + " on " + m.Name
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return show(cmd, c, api.RevokeMachine, args[0], func(m api.Machine) error {
+				return say(cmd, "Revoked machine %s (%s on %s).", m.ID, m.User, m.Name)
+			})
+		},
+	}
+}
+
+func (c *ctl) repos() *cobra.Command {
+	var user string
+	cmd := &cobra.Command{
+		Use:   "repos",
+		Short: "List the upstreams' repositories and the roles that cover them",
+		Args:  cli.Args(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return show(cmd, c, api.ListRepos, user, func(repos []api.RepoAccess) error {
+				table := cli.NewTable(cmd.OutOrStdout(), "REPOSITORY", "UPSTREAM", "FETCH", "PUSH", "PROPERTIES")
+				for _, r := range repos {
+					table.Row(string(r.Name), r.Upstream, strings.Join(r.Fetch, ","), strings.Join(r.Push, ","), strings.Trim(fmt.Sprint(r.Properties), "[]"))
+				}
+				return table.Flush()
+			})
+		},
+	}
+	cmd.Flags().StringVar(&user, "user", "", "only what this user's roles cover")
+	return cmd
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/clients/cli"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// printRequest indents all that the agent wrote, so that none of it can pose as a heading.
+func printRequest(out io.Writer, r api.Request) error {
+	w := bufio.NewWriter(out)
+	table := cli.NewTable(w)
+	state := string(r.State)
+	if left := timeLeft(r); left != "" {
+		state += ", " + left + " left"
+	}
+	table.Row("request:", r.ID+" ("+state+")")
+	table.Row("asks for:", r.Asks())
+	table.Row("repository:", string(r.Repo)+" on "+r.Upstream)
+	table.Row("user:", r.User)
+	table.Row("machine:", strings.TrimSpace(r.Host+" ("+r.Machine+") "+r.Harness))
+	for _, need := range r.Needs {
+		table.Row("rule:", need.Rule+", which needs "+api.Needs{need}.String())
+	}
+	if r.Message != "" {
+		table.Row("message:", r.Message)
+	}
+	if r.Op == grant.Fetch {
+		table.Row("covers:", "every fetch of this repository by this user for "+r.ValidFor.String())
+	}
+	for _, vote := range r.Votes {
+		table.Row(map[bool]string{true: "approved:", false: "denied:"}[vote.Approve], strings.TrimSpace(vote.User+" at "+cli.Time(vote.Time)+" "+vote.Comment))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if len(r.Details) < len(r.Updates) {
+		fmt.Fprintln(w, "\nOnly the people who may decide this request, and its user, see its commits and diff.")
+	}
+	for _, detail := range r.Details {
+		printDetail(w, detail)
+	}
+	return w.Flush()
+}
+
+func printDetail(w io.Writer, d review.Detail) {
+	fmt.Fprintf(w, "\n%s %s %s..%s\n", d.Change.Label(), safetext.Line(string(d.Ref)), d.Old.Short(), d.New.Short())
+	printListing(w, "Findings", review.Listing[review.Finding]{Items: d.Findings, Total: len(d.Findings)}, func(f review.Finding) string {
+		return safetext.Line(f.String())
+	})
+	commit := func(c review.CommitBrief) string {
+		note := ""
+		if !c.New {
+			note = " (already in the repository)"
+		}
+		return safetext.Line(c.ID.Short()+" "+c.Author+note) + "\n" + indent(c.Message)
+	}
+	printListing(w, "Commits added", d.Added, commit)
+	if d.Merged > 0 {
+		fmt.Fprintf(w, "\nCommits taken from the default branch: %d\n", d.Merged)
+	}
+	printListing(w, "Commits dropped", d.Dropped, func(c review.CommitBrief) string {
+		return safetext.Line(c.ID.Short()+" "+c.Author) + "\n" + indent(c.Message)
+	})
+	printListing(w, "Files", d.Files, safetext.Line)
+	if d.Diff != "" {
+		fmt.Fprintf(w, "\nDiff:\n%s\n", indent(d.Diff))
+	}
+	if d.DiffCut {
+		fmt.Fprintln(w, "\nThe diff is cut here: the request stores no more of it.")
+	}
+}
+
+func printListing[T any](w io.Writer, heading string, listing review.Listing[T], line func(T) string) {
+	if listing.Total == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n%s: %d\n", heading, listing.Total)
+	for _, item := range listing.Items {
+		fmt.Fprintln(w, "  "+line(item))
+	}
+	if rest := listing.Total - len(listing.Items); rest > 0 {
+		fmt.Fprintf(w, "  … and %d more, which the request does not store\n", rest)
+	}
+}
+
+func indent(text string) string {
+	return "    " + strings.ReplaceAll(safetext.Block(strings.TrimSuffix(text, "\n")), "\n", "\n    ")
+}

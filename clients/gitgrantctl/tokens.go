@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gitgrant/gitgrant/clients/cli"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+func (c *ctl) tokens() *cobra.Command {
+	var req api.TokenRequest
+	create := &cobra.Command{
+		Use:   "create (--user USER | --name NAME)",
+		Short: "Print a new token: a person's, which can approve, or one for automation, which cannot",
+		Args:  cli.Args(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return show(cmd, c, api.CreateToken, req, func(token api.Token) error {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Token %s lasts until %s and is shown once. Keep it where no agent can read it:\n",
+					safetext.Line(token.ID), cli.Time(token.Expires))
+				return say(cmd, "%s", token.Secret)
+			})
+		},
+	}
+	create.Flags().StringVar(&req.User, "user", "", "the person whose roles the token carries")
+	create.Flags().StringVar(&req.Name, "name", "", "what the token is for")
+	create.Flags().DurationVar(&req.TTL, "ttl", 30*24*time.Hour, "how long the token lasts")
+	list := &cobra.Command{
+		Use:   "list",
+		Short: "List the tokens",
+		Args:  cli.Args(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return show(cmd, c, api.ListTokens, jsonhttp.None{}, func(tokens []api.Token) error {
+				table := cli.NewTable(cmd.OutOrStdout(), "ID", "NAME", "KIND", "USER", "EXPIRES", "REVOKED")
+				for _, t := range tokens {
+					table.Row(t.ID, t.Name, string(t.Kind), t.User, cli.Time(t.Expires), cli.Time(t.Revoked))
+				}
+				return table.Flush()
+			})
+		},
+	}
+	revoke := &cobra.Command{
+		Use:               "revoke TOKEN-ID",
+		Short:             "End a token",
+		Args:              cli.Args(1),
+		ValidArgsFunction: completeFrom(c, api.ListTokens, func(t api.Token) (string, string) { return t.ID, t.Name }),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return show(cmd, c, api.RevokeToken, args[0], func(t api.Token) error { return say(cmd, "Revoked token %s (%s).", t.ID, t.Name) })
+		},
+	}
+	return cli.Group("tokens", "Manage the tokens of admins and approvers", create, list, revoke)
+}
