@@ -4,24 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
-	"sync/atomic"
 
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 )
 
 func relay(service *local.Conn, gitService string, stdin io.Reader) error {
-	fetching := gitService == "git-upload-pack"
 	var packs *installer
-	if fetching {
+	if gitService == "git-upload-pack" {
 		packs = newInstaller()
 	}
 	if err := local.Send(service, local.Connect{Service: gitService, ReadyPacks: packs != nil}); err != nil {
 		return err
 	}
-	var gitLeft atomic.Bool
 	uploaded := make(chan struct{})
 	go func() {
 		defer close(uploaded)
@@ -29,16 +25,9 @@ func relay(service *local.Conn, gitService string, stdin io.Reader) error {
 			// The service has answered early. Git reads that answer only after it has written everything.
 			_, _ = io.Copy(io.Discard, stdin)
 		}
-		if gitLeft.Store(fetching); fetching {
-			service.Close()
-		} else {
-			_ = closeWrite(service.Conn) // ends the pack
-		}
+		_ = service.Conn.(interface{ CloseWrite() error }).CloseWrite() // ends a pushed pack
 	}()
-	err := receive(service.Packets, packs)
-	if gitLeft.Load() {
-		err = nil
-	}
+	err := receive(service.Packets, packs, uploaded)
 	if err = errors.Join(err, packs.close()); err == nil {
 		os.Stdout.Close()
 		<-uploaded
@@ -46,9 +35,7 @@ func relay(service *local.Conn, gitService string, stdin io.Reader) error {
 	return err
 }
 
-func closeWrite(conn net.Conn) error { return conn.(interface{ CloseWrite() error }).CloseWrite() }
-
-func receive(packets pktline.Reader, packs *installer) error {
+func receive(packets pktline.Reader, packs *installer, uploaded <-chan struct{}) error {
 	for {
 		p, err := packets.Next()
 		if err != nil {
@@ -59,10 +46,13 @@ func receive(packets pktline.Reader, packs *installer) error {
 			return nil
 		case band == pktline.BandData:
 			_, err = os.Stdout.Write(data)
-		case band == pktline.BandProgress:
-			_, _ = os.Stderr.Write(data)
 		case band == pktline.BandFatal:
 			err = errors.New(string(data))
+		case closed(uploaded):
+			// Wait lines and ready packs come while git still has more to say, so it was killed.
+			return nil
+		case band == pktline.BandProgress:
+			_, _ = os.Stderr.Write(data)
 		case packs != nil:
 			err = packs.handle(band, data)
 		default:
@@ -71,5 +61,14 @@ func receive(packets pktline.Reader, packs *installer) error {
 		if err != nil {
 			return err
 		}
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

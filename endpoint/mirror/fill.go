@@ -110,12 +110,12 @@ func (m *Mirror) haves(listed []gitwire.OID) []gitwire.OID {
 }
 
 // Absorb adds a pack that has passed through the gateway, to save fetching it later. It calls done
-// afterwards. The work waits, unless someone needs it, so as not to compete with the transfer's end.
-func (m *Mirror) Absorb(pack io.Reader, size int64, tips []gitwire.OID, done func()) {
+// afterwards. The work waits for the delay, unless someone needs it, so as not to slow a client on the same machine.
+func (m *Mirror) Absorb(pack io.Reader, delay time.Duration, tips []gitwire.OID, done func()) {
 	absorb := func(ctx context.Context, j *job) error {
 		defer done()
 		select {
-		case <-time.After(min(50*time.Millisecond+time.Duration(size/5e3)*time.Millisecond, 30*time.Second)):
+		case <-time.After(delay):
 		case <-j.wanted:
 		case <-ctx.Done():
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -112,7 +113,9 @@ func (r *Request) fromUpstream(ctx context.Context, it *item, path string) error
 	}
 	file, pack, err := openPack(path, io.Discard)
 	if err == nil {
-		r.Mirror.Absorb(pack, size, r.wants, func() { file.Close() })
+		// The client is still indexing, at some MB a second.
+		delay := min(100*time.Millisecond+time.Duration(size/5e3)*time.Millisecond, time.Minute)
+		r.Mirror.Absorb(pack, delay, r.wants, func() { file.Close() })
 	}
 	return err
 }

@@ -16,6 +16,9 @@ import (
 //go:embed policy.caddy
 var DemoPolicy string
 
+// OpenPolicy is DemoPolicy with roles that cover every repository.
+var OpenPolicy = strings.Replace(DemoPolicy, "push property", "fetch acme/*\n\tpush acme/*\n\tpush property", 1)
+
 //go:embed Caddyfile.tmpl
 var caddyfileText string
 
@@ -43,7 +46,6 @@ func (s *Stack) NewCaddy(name string) (*Caddy, error) {
 		Name: name, URL: "https://" + listen, Listen: listen, Upstream: s.GitURL, Credential: appCredential,
 		Site: "git_grant_issuer\ngit_endpoint", stack: s,
 	}
-	s.onClose(func() { c.Stop() })
 	return c, err
 }
 
@@ -73,7 +75,7 @@ func (c *Caddy) Start() (err error) {
 		return err
 	}
 	cmd := c.stack.Base.Command(context.Background(), c.stack.Dir, "caddy", "run", "--config", c.Caddyfile())
-	c.Process, err = StartProcess(cmd, c.stack.Path(c.Name+".log"), func() error {
+	c.Process, err = c.stack.StartProcess(cmd, c.stack.Path(c.Name+".log"), func() error {
 		// Any answer shows that TLS and the gitgrant app are both up.
 		resp, err := c.stack.HTTP.Get("https://" + c.Listen + "/git/")
 		if err == nil {

@@ -60,10 +60,8 @@ func (s *Stack) Machine(user, name string) (Env, *Process, error) {
 
 // StartService starts the service of an enrolled machine.
 func (s *Stack) StartService(env Env) (*Process, error) {
-	service, err := StartProcess(env.Command(context.Background(), s.Dir, "gitgrant", "service"), env.Get("GITGRANT_HOME")+".log", func() error {
+	return s.StartProcess(env.Command(context.Background(), s.Dir, "gitgrant", "service"), env.Get("GITGRANT_HOME")+".log", func() error {
 		_, err := env.Run(s.Dir, "gitgrant", "status")
 		return err
 	})
-	s.onClose(service.Stop)
-	return service, err
 }

@@ -1,16 +1,12 @@
 package stack
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -24,8 +20,8 @@ type Process struct {
 	ended chan struct{}
 }
 
-// StartProcess starts cmd, and returns once ready does not fail.
-func StartProcess(cmd *exec.Cmd, log string, ready func() error) (*Process, error) {
+// StartProcess starts cmd, which ends with the stack, and returns once ready does not fail.
+func (s *Stack) StartProcess(cmd *exec.Cmd, log string, ready func() error) (*Process, error) {
 	file, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, err
@@ -37,6 +33,7 @@ func StartProcess(cmd *exec.Cmd, log string, ready func() error) (*Process, erro
 	}
 	p := &Process{Log: log, cmd: cmd, ended: make(chan struct{})}
 	go func() { _ = cmd.Wait(); close(p.ended) }()
+	s.onClose(p.Stop)
 	for deadline := time.Now().Add(time.Minute); ; {
 		if err = ready(); err == nil {
 			return p, nil
@@ -62,9 +59,6 @@ func (p *Process) Ended() <-chan struct{} { return p.ended }
 
 // Stop asks the process to end, and kills it if it does not.
 func (p *Process) Stop() {
-	if p == nil {
-		return
-	}
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-p.ended:
@@ -108,48 +102,4 @@ func Listens(addr string) func() error {
 		}
 		return err
 	}
-}
-
-// Env is a program's view of the stack: variables, as NAME=VALUE, on top of a bare environment.
-type Env []string
-
-// Get returns a variable's value.
-func (e Env) Get(name string) (value string) {
-	for _, entry := range e {
-		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = rest
-		}
-	}
-	return value
-}
-
-// With returns a copy with more variables.
-func (e Env) With(more ...string) Env { return slices.Concat(e, more) }
-
-// Command returns a command that is looked up on the environment's own PATH.
-func (e Env) Command(ctx context.Context, dir, name string, args ...string) *exec.Cmd {
-	for _, folder := range filepath.SplitList(e.Get("PATH")) {
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil && !filepath.IsAbs(name) {
-			name = path
-		}
-	}
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, e, 5*time.Second
-	return cmd
-}
-
-// Run runs a command and returns its trimmed standard output. An error holds its standard error.
-func (e Env) Run(dir, name string, args ...string) (string, error) {
-	return Output(e.Command(context.Background(), dir, name, args...))
-}
-
-// Output is Run for a prepared command.
-func Output(cmd *exec.Cmd) (string, error) {
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%.200s: %w\n%s", strings.Join(cmd.Args, " "), err, stderr.String())
-	}
-	return strings.TrimSpace(string(out)), err
 }

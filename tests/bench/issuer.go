@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gitgrant/gitgrant/clients/apiclient"
+	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/tests/stack"
+)
+
+// issuer counts durable grants through the real Caddy, on a small installation and a large one.
+func (b *bench) issuer() error {
+	if !b.only.MatchString("scale/issuer") {
+		return nil
+	}
+	fmt.Print("\nAudited grants, with 64 callers on the same cores.\n\n| Repositories | Rules | Audit records | Grants a second | Gateway CPU a grant |\n|--:|--:|--:|--:|--:|\n")
+	for _, scale := range []installation{{10, 3, 0}, {10_000, 1000, 1_000_000}} {
+		err := b.withStack(stack.Options{Prepare: func(s *stack.Stack) error { return b.install(s, scale) }}, func(s *stack.Stack) error {
+			return b.askForGrants(s, scale)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type installation struct{ repos, rules, records int }
+
+func repoName(n int) reponame.Name { return reponame.Name(fmt.Sprint("acme/repo-", n)) }
+
+// install puts the added rules first, so that each push is tried against them all.
+func (b *bench) install(s *stack.Stack, scale installation) error {
+	var repos, rules strings.Builder
+	for n := range scale.repos {
+		fmt.Fprintln(&repos, "repos", repoName(n))
+	}
+	for n := range scale.rules - 3 {
+		fmt.Fprintf(&rules, "rule team-%d {\nrepos acme/*\nbranches team-%[1]d/**\nallow\n}\n", n)
+	}
+	s.Gateway.Credential = "token {\nsecret " + s.GitHub.UserToken + "\n" + repos.String() + "}"
+	s.Gateway.Policy = rules.String() + s.Gateway.Policy
+	if err := os.MkdirAll(s.Path("gateway", "issuer"), 0o700); err != nil {
+		return err
+	}
+	db, err := store.Open(b.ctx, s.Path("gateway", "issuer", "gitgrant.db"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.Write(func(tx *store.Tx) (err error) {
+		for n := 0; n < scale.records && err == nil; n++ {
+			err = tx.Audit(api.Entry{Event: api.EventGrant, User: "ada", Repo: repoName(n % scale.repos), Op: grant.Fetch})
+		}
+		return err
+	})
+}
+
+// askForGrants alternates fetches and pushes that name an update.
+func (b *bench) askForGrants(s *stack.Stack, scale installation) error {
+	enrolment, err := machine.Load(s.Agent.Get("GITGRANT_HOME"))
+	if err != nil {
+		return err
+	}
+	client, err := enrolment.Client()
+	if err != nil {
+		return err
+	}
+	update := gitwire.Update{Ref: "refs/heads/agent/x", Old: gitwire.SHA1.Zero(), New: gitwire.SHA1.EmptyTree()}
+	var granted atomic.Int64
+	var callers errgroup.Group
+	cpu, start := governed(s).cpu(), time.Now()
+	for range 64 {
+		callers.Go(func() error {
+			for n := 0; time.Since(start) < 5*time.Second; n++ {
+				request := api.GrantRequest{Target: api.Target{Origin: s.GitURL, Repo: repoName(rand.IntN(scale.repos))}, Op: grant.Fetch}
+				if n%2 == 1 {
+					request.Op, request.Updates = grant.Push, []gitwire.Update{update}
+				}
+				if answer, err := apiclient.Call(b.ctx, client, api.Grant, request); answer.Grant == "" {
+					return cmp.Or(err, fmt.Errorf("no grant: %v", answer.Refused))
+				}
+				granted.Add(1)
+			}
+			return nil
+		})
+	}
+	if err := callers.Wait(); err != nil {
+		return err
+	}
+	fmt.Printf("| %d | %d | %d | %.0f | %d µs |\n", scale.repos, scale.rules, scale.records,
+		float64(granted.Load())/time.Since(start).Seconds(), (governed(s).cpu()-cpu).Microseconds()/granted.Load())
+	return nil
+}
