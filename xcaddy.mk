@@ -1,5 +1,6 @@
 MODULE  := github.com/gitgrant/gitgrant
 CADDY   := v2.11.9
+CADDY_MODULE := github.com/caddyserver/caddy/v2
 VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Build=$(VERSION)
 
@@ -11,19 +12,20 @@ go_build = go build -trimpath -ldflags '$(LDFLAGS)' -o $@
 .PHONY: build demo test bench clean
 build: bin/caddy bin/git-remote-gitgrant bin/gitgrant bin/gitgrantctl bin/gitgrant-demo
 
-# This module is not published, so xcaddy gets the module cache as its only proxy.
-# It resolves Caddy alone first, so the cache needs Caddy's own versions too.
-# `go mod download` checks both sets against their go.sum.
+# This module is not published, and xcaddy would stop at the proxy's refusal. So it gets the module
+# cache as its only proxy, which a scratch module that resolves the same imports has filled.
 bin/caddy: $(call sources,caddymodules endpoint grantissuer internal)
 	@echo "Building Caddy with gitgrant. The first build takes a few minutes."
-	@mkdir -p bin
 	@go mod download
-	@go -C "$$(go list -m -f '{{.Dir}}' github.com/caddyserver/caddy/v2)" mod download
+	@rm -rf bin/resolve && mkdir -p bin/resolve && cp go.sum bin/resolve && cd bin/resolve && { \
+	echo 'package main; import (_ "$(CADDY_MODULE)/modules/standard"; _ "$(MODULE)/caddymodules")' >main.go && \
+	go mod init caddy && go get $(CADDY_MODULE)@$(CADDY) && \
+	go mod edit -replace $(MODULE)=../.. && go list -mod=mod -deps; } >log 2>&1 || { cat log; exit 1; }
 	@GOPROXY="file://$$(go env GOMODCACHE)/cache/download" GOSUMDB=off \
 	XCADDY_GO_BUILD_FLAGS="-trimpath -tags nobadger,nomysql,nopgx -ldflags '$(LDFLAGS)'" \
 	go tool xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. \
 	>bin/xcaddy.log 2>&1 || { cat bin/xcaddy.log; exit 1; }
-	@rm bin/xcaddy.log
+	@rm -r bin/xcaddy.log bin/resolve
 
 bin/git-remote-gitgrant: $(call sources,helper internal)
 	$(go_build) ./helper

@@ -98,7 +98,9 @@ func (f *field) workTree(c contender, repo string) (string, error) {
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	return dir, f.git(c.env, f.Dir, "clone", "--quiet", c.url(repo), dir)
+	// The second clone fills the gateway's mirror now, and not during a timed run.
+	clone := func() error { return f.git(c.env, f.Dir, "clone", "--quiet", c.url(repo), dir) }
+	return dir, cmp.Or(clone(), os.RemoveAll(dir), clone())
 }
 
 func (b *bench) commit(c contender, dir string) error {

@@ -1,0 +1,43 @@
+package baseurl
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	_ "github.com/gitgrant/gitgrant/internal/seeded"
+)
+
+func TestParseOrigin(t *testing.T) {
+	for typed, want := range map[string]string{
+		" HTTPS://Git.Example.com:443/ ": "https://git.example.com",
+		"https://host:8443":              "https://host:8443",
+		"http://127.0.0.1:80":            "http://127.0.0.1",
+		"http://[::1]:8080/":             "http://[::1]:8080",
+		"http://LocalHost":               "http://localhost",
+		"http://localhost.example.com":   "",
+		"git.example.com":                "",
+		"https://user:pw@host":           "",
+		"https://host/path":              "",
+		"https://host?x":                 "",
+		`https://ho"st`:                  "",
+	} {
+		if got, err := ParseOrigin(typed); got != want || (err == nil) != (want != "") {
+			t.Errorf("%q gave %q, %v", typed, got, err)
+		}
+	}
+}
+
+func TestNormalFormIsStableAndSafeInConfig(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "B", ".", ":", "443", ":443", "/", "[", "]", "::1", "%41", `"`, "\n", "@", "#"})
+	rapid.Check(t, func(t *rapid.T) {
+		origin, err := ParseOrigin("https://" + strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "pieces"), ""))
+		if err != nil {
+			return
+		}
+		if again, err := ParseOrigin(origin); again != origin || strings.ContainsAny(origin, "\"\n#@%") {
+			t.Fatalf("%q became %q, %v", origin, again, err)
+		}
+	})
+}
