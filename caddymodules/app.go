@@ -11,9 +11,12 @@ import (
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
 )
 
@@ -29,17 +32,38 @@ type App struct {
 	CacheSize int64       `json:"cache_size,omitempty"`
 	Upstreams []*Upstream `json:"upstreams"`
 	policy.Config
+	// Postgres is a connection string, usually through {env.NAME}. Default: SQLite in DataDir.
+	Postgres string `json:"postgres,omitempty"`
+	// Retention is how long audit records and ended requests are kept. Default: for ever.
+	Retention caddy.Duration `json:"retention,omitempty"`
+	Limits    Limits         `json:"limits,omitzero"`
+	OIDC      *OIDC          `json:"oidc,omitempty"`
+	Workloads []*Workload    `json:"workloads,omitempty"`
+	Notify    []*Notify      `json:"notify,omitempty"`
 
 	// Issuer, where set, runs elsewhere, and this Caddy is only the endpoint.
 	Issuer *Peer `json:"issuer,omitempty"`
 	// Endpoint, where set, runs elsewhere, and this Caddy is only the issuer.
 	Endpoint *Peer `json:"endpoint,omitempty"`
 
-	ctx      caddy.Context
-	log      *zap.Logger
-	policy   *policy.Policy
+	ctx    caddy.Context
+	log    *zap.Logger
+	policy *policy.Policy
+	events *caddyevents.App
+	// issuing is what provisioning has made of the issuer's options.
+	issuing  grantissuer.Config
+	store    store.Location
 	handlers []*EndpointHandler
 	running  running
+}
+
+// Limits keep one machine from starving the others.
+type Limits struct {
+	grantissuer.Limits
+	// Transfers is how many may run at once, on each replica. Default 256.
+	Transfers int `json:"transfers,omitempty"`
+	// Spool is the disk that its pushes may take at once, on each replica. Default: two pushes of the largest size.
+	Spool int64 `json:"spool,omitempty"`
 }
 
 // CaddyModule implements caddy.Module.
@@ -55,10 +79,7 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if a.policy, err = a.check(); err != nil {
 		return err
 	}
-	if a.DataDir, err = caddy.NewReplacer().ReplaceOrErr(cmp.Or(a.DataDir, filepath.Join(caddy.AppDataDir(), "gitgrant")), true, true); err != nil {
-		return fmt.Errorf("data_dir: %w", err)
-	}
-	if a.DataDir, err = filepath.Abs(a.DataDir); err != nil {
+	if err := a.locateStore(); err != nil {
 		return err
 	}
 	for _, u := range a.Upstreams {
@@ -71,7 +92,23 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("%s: %w", peer.URL, err)
 		}
 	}
-	return nil
+	return cmp.Or(a.provisionIdentity(), a.provisionNotify(), a.provisionObserver())
+}
+
+func (a *App) issuerDir() string { return filepath.Join(a.DataDir, "issuer") }
+
+func (a *App) locateStore() (err error) {
+	if a.DataDir, err = caddy.NewReplacer().ReplaceOrErr(cmp.Or(a.DataDir, filepath.Join(caddy.AppDataDir(), "gitgrant")), true, true); err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	if a.DataDir, err = filepath.Abs(a.DataDir); err != nil || a.Postgres == "" {
+		a.store = grantissuer.DefaultStore(a.issuerDir())
+		return err
+	}
+	if a.store.Postgres, err = resolve("store postgres", a.Postgres); err != nil {
+		return err
+	}
+	return a.store.Check()
 }
 
 // check normalises and checks all that needs no file, for Caddyfile and JSON alike.
@@ -87,8 +124,12 @@ func (a *App) check() (_ *policy.Policy, err error) {
 		return nil, errors.New("an endpoint elsewhere needs a shared secret: add `secret {file.PATH}` to both sides")
 	case a.Issuer != nil && len(a.Roles)+len(a.Users)+len(a.Rules) > 0:
 		return nil, errors.New("roles, users and rules have no effect at an endpoint alone: move them to the issuer's Caddyfile")
-	case a.CacheSize < 0:
-		return nil, errors.New("cache_size is negative")
+	case a.Issuer != nil && (a.Postgres != "" || a.OIDC != nil || a.Retention != 0 || len(a.Workloads)+len(a.Notify)+len(a.Groups) > 0):
+		return nil, errors.New("store, retention, oidc, group, workload and notify have no effect at an endpoint alone: move them to the issuer's Caddyfile")
+	case len(a.Groups) > 0 && a.OIDC == nil:
+		return nil, errors.New("groups come from an identity provider: add an `oidc URL { … }` block")
+	case min(a.CacheSize, a.Limits.Spool, int64(a.Retention), int64(a.Limits.Rate), int64(a.Limits.Holds), int64(a.Limits.Transfers)) < 0:
+		return nil, errors.New("cache_size, retention or a limit is negative")
 	}
 	if a.PublicURL, err = baseurl.ParseOrigin(a.PublicURL); err != nil {
 		return nil, fmt.Errorf("public_url: %w", err)
@@ -103,7 +144,11 @@ func (a *App) check() (_ *policy.Policy, err error) {
 		}
 		names, origins = append(names, u.Name), append(origins, u.URL)
 	}
-	return policy.Compile(a.Config, names)
+	compiled, err := policy.Compile(a.Config, names)
+	if err != nil {
+		return nil, err
+	}
+	return compiled, a.checkWorkloads(compiled)
 }
 
 // appOf finds the app for a handler.

@@ -13,7 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
@@ -53,15 +52,23 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		}}
 	}
 	err := parseDirective(d, options{
-		"public_url": value(&a.PublicURL, baseurl.ParseOrigin).required(),
-		"data_dir":   text(&a.DataDir),
-		"cache_size": size(&a.CacheSize),
-		"upstream":   option{repeats: true, parse: a.parseUpstream}.required(),
-		"issuer":     peerOption(&a.Issuer),
-		"endpoint":   peerOption(&a.Endpoint),
-		"role":       item("role", a.parseRole),
-		"user":       item("user", a.parseUser),
-		"rule":       item("rule", a.parseRule),
+		"public_url":         value(&a.PublicURL, baseurl.ParseOrigin).required(),
+		"data_dir":           text(&a.DataDir),
+		"cache_size":         size(&a.CacheSize),
+		"upstream":           option{repeats: true, parse: a.parseUpstream}.required(),
+		"issuer":             peerOption(&a.Issuer),
+		"endpoint":           peerOption(&a.Endpoint),
+		"role":               item("role", a.parseRole),
+		"user":               item("user", a.parseUser),
+		"group":              item("group", a.parseGroup),
+		"rule":               item("rule", a.parseRule),
+		"workload":           item("workload", a.parseWorkload),
+		"oidc":               {parse: a.parseOIDC},
+		"notify":             {repeats: true, parse: a.parseNotify},
+		"store":              {parse: a.parseStore},
+		"retention":          duration(&a.Retention),
+		"limits":             {parse: a.parseLimits},
+		"unmatched_commands": word(&a.UnmatchedCommands),
 	})
 	if err != nil {
 		return err
@@ -125,12 +132,33 @@ func (a *App) parseUser(d *caddyfile.Dispenser, name string) error {
 	return nil
 }
 
+func (a *App) parseGroup(d *caddyfile.Dispenser, name string) error {
+	a.Groups = append(a.Groups, policy.User{Name: name, Roles: d.RemainingArgs()})
+	return nil
+}
+
+func (a *App) parseStore(d *caddyfile.Dispenser) error {
+	switch args := d.RemainingArgs(); {
+	case len(args) == 2 && strings.EqualFold(args[0], "postgres"):
+		a.Postgres = args[1]
+	case len(args) != 1 || !strings.EqualFold(args[0], "sqlite"):
+		return d.Err("write `store postgres {env.NAME}`, or `store sqlite`")
+	}
+	return nil
+}
+
+func (a *App) parseLimits(d *caddyfile.Dispenser) error {
+	l := &a.Limits
+	return parseBlock(d, options{"rate": count(&l.Rate), "holds": count(&l.Holds), "transfers": count(&l.Transfers), "spool": size(&l.Spool)})
+}
+
 func (a *App) parseRole(d *caddyfile.Dispenser, name string) error {
 	role := policy.Role{Name: name}
 	err := parseBlock(d, options{
 		"upstream": text(&role.Upstream),
 		"fetch":    coverageOption(&role.Fetch),
 		"push":     coverageOption(&role.Push),
+		"tools":    toolsOption(&role.Tools),
 		"admin":    flag(func() { role.Admin = true }),
 	})
 	a.Roles = append(a.Roles, role)
@@ -149,6 +177,22 @@ func coverageOption(into *policy.Coverage) option {
 			d.Prev()
 		}
 		return list(&into.Repos).parse(d)
+	}}
+}
+
+// toolsOption reads `tools TOOL... on`, and then what fetch and push take.
+func toolsOption(into *[]policy.ToolCoverage) option {
+	return option{repeats: true, parse: func(d *caddyfile.Dispenser) error {
+		var bound policy.ToolCoverage
+		for d.NextArg() {
+			if strings.EqualFold(d.Val(), "on") && bound.Tools != nil {
+				err := coverageOption(&bound.Coverage).parse(d)
+				*into = append(*into, bound)
+				return err
+			}
+			bound.Tools = append(bound.Tools, d.Val())
+		}
+		return d.Err("tools needs its repositories: write it like `tools read pr_create on acme/*`")
 	}}
 }
 
@@ -172,18 +216,20 @@ func (a *App) parseRule(d *caddyfile.Dispenser, name string) error {
 		return nil
 	}}
 	err := parseBlock(d, options{
-		"on":             value(&r.On, folded[grant.Op]),
+		"on":             word(&r.On),
 		"users":          list(&r.Users),
 		"roles":          list(&r.Roles),
 		"repos":          list(&r.Repos),
 		"branches":       list(&r.Branches),
 		"tags":           list(&r.Tags),
-		"changes":        values(&r.Changes, folded[review.Change]),
+		"changes":        words(&r.Changes),
 		"paths":          list(&r.Paths),
 		"larger_than":    size(&r.LargerThan),
 		"authors":        list(&r.Authors),
 		"commit_message": list(&r.CommitMessages),
 		"secrets":        secrets,
+		"tools":          list(&r.Tools),
+		"command":        list(&r.Commands),
 
 		"allow":       effect(api.Allow, flag(func() {})),
 		"deny":        effect(api.Deny, flag(func() {})),

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/simcli"
 	"github.com/gitgrant/gitgrant/internal/version"
@@ -16,25 +18,26 @@ import (
 func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{
 		Name:  "gitgrant",
-		Short: "Works with gitgrant's policy offline",
+		Short: "Simulates gitgrant's policy, and backs up and restores its store",
 		CobraFunc: func(cmd *cobra.Command) {
-			var file, adapter string
-			simulate := simcli.Command(func(_ context.Context, scenario api.Scenario) (api.Simulation, error) {
-				return simulateOffline(file, adapter, scenario)
-			})
-			simulate.Flags().StringVarP(&file, "config", "c", "", "configuration file (default: ./Caddyfile)")
-			simulate.Flags().StringVarP(&adapter, "adapter", "a", "", "name of the config adapter")
+			var o offline
+			cmd.PersistentFlags().StringVarP(&o.file, "config", "c", "", "configuration file (default: ./Caddyfile)")
+			cmd.PersistentFlags().StringVarP(&o.adapter, "adapter", "a", "", "name of the config adapter")
 			cmd.Version = version.Build
-			cmd.AddCommand(simulate)
+			cmd.AddCommand(simcli.Command(o.simulate),
+				o.onStore("backup FILE", "Copy the store, also while it is in use, to a new file", store.Backup),
+				o.onStore("restore FILE", "Fill an empty store, SQLite or PostgreSQL, from a backup", store.Restore))
 		},
 	})
 }
 
-// simulateOffline reads the policy without provisioning, so it needs no key and no network.
-func simulateOffline(file, adapter string, scenario api.Scenario) (api.Simulation, error) {
-	data, _, _, err := caddycmd.LoadConfig(file, adapter)
+// offline reads a configuration without provisioning it, so it needs no key and no network.
+type offline struct{ file, adapter string }
+
+func (o *offline) load() (*App, error) {
+	data, _, _, err := caddycmd.LoadConfig(o.file, o.adapter)
 	if err != nil {
-		return api.Simulation{}, err
+		return nil, err
 	}
 	var config struct {
 		Apps struct {
@@ -42,11 +45,39 @@ func simulateOffline(file, adapter string, scenario api.Scenario) (api.Simulatio
 		} `json:"apps"`
 	}
 	if json.Unmarshal(data, &config) != nil || config.Apps.Gitgrant == nil {
-		return api.Simulation{}, errors.New("found no valid gitgrant configuration: name the file with --config")
+		return nil, errors.New("found no valid gitgrant configuration: name the file with --config")
 	}
-	compiled, err := config.Apps.Gitgrant.check()
+	app := config.Apps.Gitgrant
+	app.policy, err = app.check()
+	return app, err
+}
+
+func (o *offline) simulate(_ context.Context, scenario api.Scenario) (api.Simulation, error) {
+	app, err := o.load()
 	if err != nil {
 		return api.Simulation{}, err
 	}
-	return compiled.Simulate(scenario)
+	return app.policy.Simulate(scenario)
+}
+
+func (o *offline) onStore(use, short string, do func(context.Context, store.Location, string) (api.Chain, error)) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		cmd.SilenceUsage = true
+		app, err := o.load()
+		if err != nil {
+			return err
+		}
+		if err := app.locateStore(); err != nil {
+			return err
+		}
+		chain, err := do(cmd.Context(), app.store, args[0])
+		if err != nil {
+			return err
+		}
+		if chain.Broken != "" {
+			return fmt.Errorf("everything was copied, but the audit chain is broken: %s", chain.Broken)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Copied and verified %d audit records, head %s. A backup holds the signing keys: keep it private.\n", chain.Records, chain.Head)
+		return err
+	}}
 }

@@ -58,7 +58,7 @@ func (g *GitHubApp) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 func (g *GitHubApp) Credential(origin string, client *http.Client) (upstream.Credential, string, error) {
 	id, idErr := resolve("client_id", g.ClientID)
 	pem, pemErr := resolve("private_key", g.PrivateKey)
-	api, apiErr := baseurl.Parse(cmp.Or(g.APIURL, githubapp.APIFor(origin)))
+	api, apiErr := baseurl.Parse(cmp.Or(g.APIURL, baseurl.GitHubAPI(origin)))
 	if err := errors.Join(idErr, pemErr, apiErr); err != nil {
 		return nil, "", err
 	}

@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint"
+	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/internal/api"
 )
 
 type handler interface {
@@ -36,7 +38,7 @@ func init() {
 	}
 }
 
-// IssuerHandler serves the issuer's API and keys, and passes other requests on.
+// IssuerHandler serves the issuer's API, keys and console, and passes other requests on.
 type IssuerHandler struct{ app *App }
 
 // CaddyModule implements caddy.Module.
@@ -61,7 +63,16 @@ func (h *IssuerHandler) Provision(ctx caddy.Context) (err error) {
 }
 
 func (h *IssuerHandler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	return h.app.serve(w, r, next, func() http.Handler { return h.app.running.issuer.Route(r) })
+	// Behind a balancer, trusted_proxies tells strangers apart.
+	if address, ok := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string); ok {
+		r = r.WithContext(grantissuer.WithAddress(r.Context(), address))
+	}
+	return h.app.serve(w, r, next, func() http.Handler {
+		if strings.HasPrefix(r.URL.Path+"/", api.ConsolePath) {
+			return h.app.running.console
+		}
+		return h.app.running.issuer.Route(r)
+	})
 }
 
 // EndpointHandler serves git under /git/, and passes other requests on.
@@ -74,6 +85,8 @@ type EndpointHandler struct {
 	MaxObjectSize int64 `json:"max_object_size,omitempty"`
 	// MaxInflatedSize caps the unpacked objects of a push together. Default 16 GiB.
 	MaxInflatedSize int64 `json:"max_inflated_size,omitempty"`
+	// MaxLFSSize caps the LFS objects of a push together, and one download. Default 5 GiB.
+	MaxLFSSize int64 `json:"max_lfs_size,omitempty"`
 	// InspectTimeout caps the inspection of a push. Default 10 minutes.
 	InspectTimeout caddy.Duration `json:"inspect_timeout,omitempty"`
 	// IdleTimeout is how long an upstream may stay silent. Default 2 minutes.
@@ -98,6 +111,7 @@ func (*EndpointHandler) CaddyModule() caddy.ModuleInfo {
 //		max_objects COUNT
 //		max_object_size SIZE
 //		max_inflated_size SIZE
+//		max_lfs_size SIZE
 //		inspect_timeout DURATION
 //		idle_timeout DURATION
 //		allow force|delete|tags|workflows...
@@ -118,6 +132,7 @@ func (h *EndpointHandler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"max_objects":       count(&h.MaxObjects),
 		"max_object_size":   size(&h.MaxObjectSize),
 		"max_inflated_size": size(&h.MaxInflatedSize),
+		"max_lfs_size":      size(&h.MaxLFSSize),
 		"inspect_timeout":   duration(&h.InspectTimeout),
 		"idle_timeout":      duration(&h.IdleTimeout),
 		"allow":             values(new([]string), allow),
@@ -136,7 +151,7 @@ func (h *EndpointHandler) Provision(ctx caddy.Context) (err error) {
 		return errors.New("the endpoint runs elsewhere: remove git_endpoint, or the endpoint option")
 	case widened && (h.app.Issuer == nil || h.app.Issuer.Secret != ""):
 		return errors.New("allow and allow_secrets apply only behind another issuer: with gitgrant's, write a rule")
-	case min(h.MaxPushSize, int64(h.MaxObjects), h.MaxObjectSize, h.MaxInflatedSize, int64(h.InspectTimeout), int64(h.IdleTimeout)) < 0:
+	case min(h.MaxPushSize, int64(h.MaxObjects), h.MaxObjectSize, h.MaxInflatedSize, h.MaxLFSSize, int64(h.InspectTimeout), int64(h.IdleTimeout)) < 0:
 		return errors.New("a limit is negative")
 	}
 	h.log, h.app.handlers = ctx.Logger(), append(h.app.handlers, h)
@@ -146,6 +161,7 @@ func (h *EndpointHandler) Provision(ctx caddy.Context) (err error) {
 func (h *EndpointHandler) limits() endpoint.Limits {
 	return endpoint.Limits{
 		PushSize: h.MaxPushSize, Objects: h.MaxObjects, ObjectSize: h.MaxObjectSize, InflatedSize: h.MaxInflatedSize,
+		LFSSize: h.MaxLFSSize, Transfers: h.app.Limits.Transfers, Spool: h.app.Limits.Spool,
 		InspectTimeout: time.Duration(h.InspectTimeout), IdleTimeout: time.Duration(h.IdleTimeout),
 	}
 }
@@ -155,6 +171,6 @@ func (h *EndpointHandler) ServeHTTP(w http.ResponseWriter, r *http.Request, next
 		if strings.HasPrefix(r.URL.Path, endpoint.Prefix) {
 			return h.endpoint
 		}
-		return h.app.running.catalog.Route(r)
+		return h.app.running.forIssuer.Route(r)
 	})
 }

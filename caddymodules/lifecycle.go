@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -19,6 +20,8 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/grantissuer/console"
+	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/peer"
@@ -34,8 +37,10 @@ type running struct {
 
 	upstreams upstream.Set
 	issuer    *grantissuer.Issuer
-	issuers   *issuers
-	catalog   jsonhttp.Server // for an issuer elsewhere
+	console   http.Handler
+	endpoint  *endpoint.Endpoint
+	forIssuer jsonhttp.Server // the endpoint's routes for an issuer elsewhere
+	readiness readiness
 
 	mu       sync.Mutex
 	leases   []string // keys in the pool
@@ -44,6 +49,8 @@ type running struct {
 }
 
 var errStarted = errors.New("started")
+
+func (r *running) started() bool { return errors.Is(context.Cause(r.ready), errStarted) }
 
 // Start implements caddy.App.
 func (a *App) Start() error {
@@ -61,105 +68,112 @@ func (a *App) Start() error {
 		}
 		a.running.upstreams[u.Name] = shared
 	}
-	if a.Issuer == nil {
-		if err := a.startIssuer(); err != nil {
-			return err
-		}
+	if err := a.startParts(); err != nil {
+		return err
 	}
-	if a.Endpoint == nil {
-		if err := a.startEndpoints(); err != nil {
-			return errors.Join(err, a.Stop())
-		}
-	}
+	a.running.readiness.check.Interval = time.Second / 2
 	a.running.endWait(errStarted)
 	return nil
 }
 
-func (a *App) startIssuer() error {
-	dir := filepath.Join(a.DataDir, "issuer")
-	shared, err := leaseFolder(a, dir, func() (*issuers, error) {
-		state, err := grantissuer.OpenState(dir, a.log)
-		return &issuers{State: state}, err
-	})
+// startParts starts the issuer last, since that puts its policy in force and cannot be taken back.
+func (a *App) startParts() (err error) {
+	var state *grantissuer.State
+	if a.Issuer == nil {
+		dir := a.issuerDir()
+		state, err = leaseFolder(a, dir, func() (*grantissuer.State, error) { return grantissuer.OpenState(dir, a.store, a.log) })
+		if err != nil {
+			return err
+		}
+		if state.Location() != a.store {
+			return errors.New("the store cannot change in a reload: restart Caddy")
+		}
+	}
+	if a.Endpoint == nil {
+		err = a.startEndpoints(state)
+	}
+	if err != nil || state == nil {
+		return err
+	}
+	return a.startIssuer(state)
+}
+
+func (a *App) startIssuer(state *grantissuer.State) error {
+	text, err := json.Marshal([]any{a.Config, a.Workloads})
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(a.Config)
-	if err != nil {
-		return err
-	}
-	config := grantissuer.Config{
-		URL: a.PublicURL, EndpointURL: a.PublicURL, Catalog: a.running.upstreams,
-		Policy: a.policy, PolicyDigest: fmt.Sprintf("%x", sha256.Sum256(text)), Stopping: caddy.Exiting, Log: a.log,
-	}
+	config := a.issuing
+	config.URL, config.Policy, config.PolicyDigest = a.PublicURL, a.policy, fmt.Sprintf("%x", sha256.Sum256(text))
+	config.Limits, config.Retention = a.Limits.Limits, time.Duration(a.Retention)
+	config.Observer, config.Stopping, config.Log = a.startObserver(), caddy.Exiting, a.log
 	if a.Endpoint != nil {
-		config.EndpointURL, config.Catalog, config.PeerSecret = a.Endpoint.URL, a.Endpoint.client(), a.Endpoint.secret
+		config.EndpointURL, config.Forge, config.PeerSecret = a.Endpoint.URL, a.Endpoint.client(), a.Endpoint.secret
+	} else {
+		config.EndpointURL, config.Forge = a.PublicURL, a.running.endpoint.Forge()
 	}
 	for _, u := range a.Upstreams {
 		config.Upstreams = append(config.Upstreams, grantissuer.Upstream{Name: u.Name, Origin: u.URL})
 	}
-	issuer, err := grantissuer.New(config, shared.State)
-	if err != nil {
+	if a.running.issuer, err = grantissuer.New(config, state); err != nil {
 		return err
 	}
-	shared.add(issuer)
-	a.running.issuer, a.running.issuers = issuer, shared
-	a.log.Info("grant issuer started", zap.String("url", a.PublicURL), zap.String("data_dir", dir), zap.String("version", version.Build))
+	a.running.console = console.New(a.running.issuer)
+	a.log.Info("grant issuer started", zap.String("url", a.PublicURL), zap.String("console", a.PublicURL+api.ConsolePath),
+		zap.Stringer("store", a.store), zap.String("version", version.Build))
 	return nil
 }
 
-func (a *App) startEndpoints() error {
+// startEndpoints takes the state of an issuer in this process, or nil.
+func (a *App) startEndpoints(local *grantissuer.State) error {
 	dir, cacheSize := filepath.Join(a.DataDir, "endpoint"), cmp.Or(a.CacheSize, endpoint.DefaultCacheSize)
 	state, err := leaseFolder(a, dir, func() (*endpoint.State, error) { return endpoint.OpenState(dir, cacheSize, a.log) })
 	if err != nil {
 		return err
 	}
 	state.SetCacheSize(cacheSize)
-	verifier, reviewer, err := a.trustIssuer()
-	if err != nil {
+	config := endpoint.Config{Upstreams: a.running.upstreams, Stopping: caddy.Exiting, Observe: observeRequest, Log: a.log}
+	if config.Verifier, config.Issuer, err = a.trustIssuer(local); err != nil {
 		return err
-	}
-	a.running.catalog = jsonhttp.Server{ServeMux: http.NewServeMux(), Log: a.log}
-	if a.Issuer != nil && reviewer != nil {
-		peer.ServeCatalog(a.running.catalog, a.Issuer.secret, a.running.upstreams)
 	}
 	var origins []string
 	for _, u := range a.Upstreams {
 		origins = append(origins, u.URL)
 	}
-	if len(a.handlers) == 0 {
+	if a.running.endpoint = endpoint.New(config, state); len(a.handlers) == 0 {
 		a.log.Warn("no site has the git_endpoint directive, so git cannot reach this gateway")
 	}
 	for _, h := range a.handlers {
-		h.endpoint = endpoint.New(endpoint.Config{
-			Verifier: verifier, Upstreams: a.running.upstreams, Reviewer: reviewer,
-			Plain: h.Allow, Limits: h.limits(), Stopping: caddy.Exiting, Log: h.log,
-		}, state)
+		config.Plain, config.Limits, config.Log = h.Allow, h.limits(), h.log
+		h.endpoint = endpoint.New(config, state)
+		a.running.endpoint = h.endpoint
 		h.log.Info("git endpoint started", zap.String("url", a.PublicURL), zap.Strings("upstreams", origins),
-			zap.String("max_push_size", humanize.IBytes(uint64(h.endpoint.Limits.PushSize))), zap.String("jwks_url", verifier.Issuer+grant.JWKSPath))
+			zap.String("max_push_size", humanize.IBytes(uint64(h.endpoint.Limits.PushSize))), zap.String("jwks_url", config.Verifier.Issuer+grant.JWKSPath))
+	}
+	a.running.forIssuer = jsonhttp.Server{ServeMux: http.NewServeMux(), Log: a.log}
+	if local == nil && config.Issuer != nil {
+		peer.ServeForge(a.running.forIssuer, a.Issuer.secret, a.running.endpoint.Forge())
 	}
 	return nil
 }
 
-// trustIssuer returns how the endpoint checks the issuer's grants and, if it is gitgrant's, asks for reviews.
-func (a *App) trustIssuer() (verifier grant.Verifier, reviewer review.Reviewer, err error) {
-	verifier = grant.Verifier{Issuer: a.PublicURL, Audience: a.PublicURL}
-	if a.Issuer == nil {
-		verifier.Keys, err = endpoint.LocalKeys(a.running.issuer.JWKS())
-		return verifier, a.running.issuers, err
+// trustIssuer returns how the endpoint checks the issuer's grants and, if it is gitgrant's, calls it.
+func (a *App) trustIssuer(local *grantissuer.State) (verifier grant.Verifier, issuer review.Issuer, err error) {
+	if local != nil {
+		return grant.Verifier{Issuer: a.PublicURL, Audience: a.PublicURL, Keys: local.Key}, local.Reviewer(), nil
 	}
 	if a.Issuer.secret != "" {
-		reviewer = a.Issuer.client()
+		issuer = a.Issuer.client()
 	}
-	verifier.Issuer = a.Issuer.URL
+	verifier = grant.Verifier{Issuer: a.Issuer.URL, Audience: a.PublicURL}
 	verifier.Keys, err = endpoint.RemoteKeys(a.ctx, a.Issuer.URL, a.Issuer.http, a.log)
-	return verifier, reviewer, err
+	return verifier, issuer, err
 }
 
 // Stop implements caddy.App.
 func (a *App) Stop() error {
-	if a.running.issuers != nil {
-		a.running.issuers.remove(a.running.issuer)
+	if a.running.issuer != nil {
+		a.running.issuer.Retire()
 	}
 	return nil
 }
@@ -170,10 +184,13 @@ func (a *App) Cleanup() error { return a.running.update(func(r *running) { r.cle
 // serve runs the handler that route picks, or else the next one.
 func (a *App) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, route func() http.Handler) (err error) {
 	<-a.running.ready.Done()
-	if !errors.Is(context.Cause(a.running.ready), errStarted) {
+	if !a.running.started() {
 		return caddyhttp.Error(http.StatusServiceUnavailable, errors.New("gitgrant did not start"))
 	}
 	own := route()
+	if health := a.healthRoute(r); health != nil {
+		own = health
+	}
 	if own == nil {
 		return next.ServeHTTP(w, r)
 	}

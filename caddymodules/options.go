@@ -102,8 +102,16 @@ func values[T any](into *[]T, parse func(string) (T, error)) option {
 	}}
 }
 
-func asTyped(s string) (string, error)      { return s, nil }
-func folded[T ~string](s string) (T, error) { return T(strings.ToLower(s)), nil }
+func asTyped(s string) (string, error) { return s, nil }
+
+// word and words take keywords, in any case.
+func word[T ~string](into *T) option {
+	return value(into, func(s string) (T, error) { return T(strings.ToLower(s)), nil })
+}
+
+func words[T ~string](into *[]T) option {
+	return values(into, func(s string) (T, error) { return T(strings.ToLower(s)), nil })
+}
 
 func text(into *string) option   { return value(into, asTyped) }
 func list(into *[]string) option { return values(into, asTyped) }

@@ -7,15 +7,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/gofrs/flock"
-
-	"github.com/gitgrant/gitgrant/grantissuer"
-	"github.com/gitgrant/gitgrant/internal/review"
 )
 
 // pool holds what outlives a reload: stores, mirrors, listings and tokens.
@@ -63,45 +58,4 @@ func leaseFolder[T io.Closer](a *App, dir string, open func() (T, error)) (T, er
 		return l, err
 	})
 	return shared.value, err
-}
-
-// issuers is a review.Reviewer that asks the newest running config,
-// so that a push which is held across a reload meets the new policy.
-type issuers struct {
-	*grantissuer.State
-	mu   sync.Mutex
-	live []*grantissuer.Issuer // oldest first; two overlap in a reload, which may fail
-}
-
-func (s *issuers) add(issuer *grantissuer.Issuer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.live = append(s.live, issuer)
-}
-
-// remove keeps the last issuer, for the pushes that end during shutdown.
-func (s *issuers) remove(issuer *grantissuer.Issuer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.live) > 1 {
-		s.live = slices.DeleteFunc(s.live, func(live *grantissuer.Issuer) bool { return live == issuer })
-	}
-}
-
-func (s *issuers) newest() *grantissuer.Issuer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.live[len(s.live)-1]
-}
-
-func (s *issuers) Review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
-	return s.newest().Review(ctx, sub)
-}
-
-func (s *issuers) Await(ctx context.Context, request string) (bool, error) {
-	return s.newest().Await(ctx, request)
-}
-
-func (s *issuers) Record(ctx context.Context, outcome review.Outcome) error {
-	return s.newest().Record(ctx, outcome)
 }

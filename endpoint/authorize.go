@@ -1,13 +1,16 @@
 package endpoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/review"
 )
 
 // authorize makes the format's checks in their order. A push's commands are checked once they are read.
@@ -27,17 +30,24 @@ func (c *call) authorize() error {
 		return c.challenge(invalidToken, err)
 	}
 	c.claims = claims
-	_, err = grant.ProofChecker{Origin: c.Verifier.Audience, Seen: c.used}.Check(c.r, token, claims.Key.Thumbprint, now)
+	proof, err := grant.CheckProof(c.r, c.Verifier.Audience, token, c.machine(), now)
 	switch {
 	case errors.Is(err, grant.ErrOtherKey):
 		return c.challenge(invalidToken, err)
 	case err != nil:
 		return c.challenge(invalidProof, err)
+	}
+	standing, err := c.admit(c.r.Context(), review.Admission{Use: proof.ID, Until: proof.LastUse, Unused: c.grantKey()})
+	switch {
+	case err != nil:
+		return err
+	case standing.Repeated:
+		return c.challenge(invalidProof, grant.ErrProofUsed)
 	case claims.Op != grant.OpOf(c.service):
 		return jsonhttp.Errorf(http.StatusForbidden, "the grant is for a %s, not a %s; ask for the right one", claims.Op, grant.OpOf(c.service))
 	case claims.Repo.Value.Key() != c.repo.Key():
 		return jsonhttp.Errorf(http.StatusForbidden, "the grant is for %s, not %s; ask for the right one", claims.Repo.Value, c.repo)
-	case c.used.Used(c.grantKey()):
+	case standing.Spent:
 		return c.challenge(invalidToken, errSpent)
 	}
 	return nil
@@ -49,11 +59,38 @@ func (c *call) grantKey() string { return "grant " + c.claims.ID }
 
 // spend uses the grant up. Of requests that race with one grant, one passes.
 func (c *call) spend() error {
-	first, err := c.used.Use(c.grantKey(), c.claims.LastUse())
-	if err == nil && !first {
+	standing, err := c.admit(c.r.Context(), review.Admission{Use: c.grantKey(), Until: c.claims.LastUse()})
+	if err == nil && standing.Repeated {
 		err = c.challenge("invalid_token", errSpent)
 	}
 	return err
+}
+
+func (c *call) machine() string { return c.claims.Key.Thumbprint }
+
+// admit asks the issuer. Another issuer has no call for it, so there this endpoint alone remembers.
+func (c *call) admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+	if a.Machine = c.machine(); c.Issuer == nil {
+		return a.Against(c.used)
+	}
+	return c.Issuer.Admit(ctx, a)
+}
+
+// watchAccess ends a long request soon after its machine has lost access. An issuer that does not answer ends nothing.
+func (c *call) watchAccess() (stop func()) {
+	const every = 2 * time.Second
+	ctx, cancel := context.WithCancelCause(c.r.Context())
+	c.r = c.r.WithContext(ctx)
+	timer := time.AfterFunc(every, func() {
+		for ctx.Err() == nil {
+			_, err := c.admit(ctx, review.Admission{})
+			if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok && refusal.Status == http.StatusForbidden {
+				cancel(refusal)
+			}
+			_ = upstream.Sleep(ctx, every) // the loop looks at ctx
+		}
+	})
+	return func() { timer.Stop(); cancel(nil) }
 }
 
 func (c *call) challenge(code string, cause error) error {

@@ -4,6 +4,7 @@ package endpoint
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
@@ -24,17 +26,19 @@ type Config struct {
 	// Verifier's audience is the endpoint's own URL.
 	Verifier  grant.Verifier
 	Upstreams upstream.Set
-	// Reviewer decides the pushes of gitgrant's issuer. It is nil behind another issuer.
-	Reviewer review.Reviewer
+	// Issuer is gitgrant's, which decides pushes and keeps single use for all endpoints. It is nil behind another.
+	Issuer review.Issuer
 	// Plain decides the pushes whose grant names its refs.
 	Plain  PlainRules
 	Limits Limits
 	// Stopping reports that the process is shutting down, which ends held pushes.
 	Stopping func() bool
-	Log      *zap.Logger
+	// Observe is told of each request, for metrics. The op is empty where no grant was shown.
+	Observe func(op grant.Op, failed bool, took time.Duration)
+	Log     *zap.Logger
 }
 
-// Limits bound one push, and the wait for an upstream. Zero means the default.
+// Limits bound one push, one machine's share, and the wait for an upstream. Zero means the default.
 type Limits struct {
 	PushSize       int64
 	Objects        int
@@ -42,6 +46,9 @@ type Limits struct {
 	InflatedSize   int64
 	InspectTimeout time.Duration
 	IdleTimeout    time.Duration
+	LFSSize        int64 // of the objects of one push, and of one download
+	Transfers      int   // of one machine at once
+	Spool          int64 // of one machine's pushes at once
 }
 
 // Endpoint serves one Config.
@@ -59,6 +66,9 @@ func New(config Config, state *State) *Endpoint {
 	l.InflatedSize = cmp.Or(l.InflatedSize, 16<<30)
 	l.InspectTimeout = cmp.Or(l.InspectTimeout, 10*time.Minute)
 	l.IdleTimeout = cmp.Or(l.IdleTimeout, 2*time.Minute)
+	l.LFSSize = cmp.Or(l.LFSSize, 5<<30)
+	l.Transfers = cmp.Or(l.Transfers, 256)
+	l.Spool = cmp.Or(l.Spool, 2*(l.PushSize+l.LFSSize))
 	return &Endpoint{config, state}
 }
 
@@ -71,6 +81,7 @@ type route struct {
 	repo      reponame.Name
 	service   gitwire.Service
 	advertise bool
+	lfs       *lfs.Object // a download, which is a fetch
 }
 
 func parseRoute(r *http.Request) (route, bool) {
@@ -79,10 +90,14 @@ func parseRoute(r *http.Request) (route, bool) {
 		return route{}, false
 	}
 	name, err := reponame.Parse(parts[0] + "/" + parts[1])
+	if text, isLFS := strings.CutPrefix(parts[2], lfs.Route); isLFS && r.Method == http.MethodGet && r.URL.RawQuery == "" {
+		object, objectErr := lfs.ParseObject(text)
+		return route{repo: name, service: gitwire.UploadPack, lfs: &object}, err == nil && objectErr == nil
+	}
 	for _, service := range []gitwire.Service{gitwire.UploadPack, gitwire.ReceivePack} {
 		advertise := r.Method == http.MethodGet && parts[2] == "info/refs" && r.URL.RawQuery == "service="+string(service)
 		if advertise || r.Method == http.MethodPost && parts[2] == string(service) && r.URL.RawQuery == "" {
-			return route{name, service, advertise}, err == nil
+			return route{repo: name, service: service, advertise: advertise}, err == nil
 		}
 	}
 	return route{}, false
@@ -90,27 +105,30 @@ func parseRoute(r *http.Request) (route, bool) {
 
 // call is one authorised request.
 type call struct {
-	*Endpoint
+	repository
 	route
 	w      http.ResponseWriter
 	r      *http.Request
 	claims *grant.Claims
-	remote *upstream.Remote
 	fields []zap.Field // for the log line
 	begun  bool        // the answer has started
 }
 
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	started, c := time.Now(), &call{Endpoint: e, w: w, r: r}
+	started, c := time.Now(), &call{repository: repository{Endpoint: e}, w: w, r: r}
 	// No header of the upstream's is passed on. These keep proxies from holding back wait lines.
 	w.Header().Set("Cache-Control", "no-store, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	err := c.serve()
+	// Strangers must not fill the log.
+	level, op := zap.DebugLevel, grant.Op("")
 	if c.claims != nil {
-		c.note(zap.String("grant_id", c.claims.ID), zap.String("user", c.claims.User), zap.String("op", string(c.claims.Op)))
+		level, op = zap.InfoLevel, c.claims.Op
+		c.note(zap.String("grant_id", c.claims.ID), zap.String("user", c.claims.User), zap.String("op", string(op)))
 	}
-	e.Log.Info("git request", append(c.fields, zap.String("repo", string(c.repo)), zap.Duration("duration", time.Since(started)), zap.Error(err))...)
+	e.Observe(op, err != nil, time.Since(started))
+	e.Log.Log(level, "git request", append(c.fields, zap.String("repo", string(c.repo)), zap.Duration("duration", time.Since(started)), zap.Error(err))...)
 	switch {
 	case err == nil:
 	case c.begun:
@@ -119,6 +137,19 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status, message := wording(err)
 		http.Error(w, message, status)
 	}
+}
+
+// Ready reports why the endpoint could not take a push now.
+func (e *Endpoint) Ready(ctx context.Context) error {
+	file, err := e.mirrors.TempFile()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err = file.WriteString("."); err == nil && e.Issuer != nil {
+		_, err = e.Issuer.Await(ctx, "")
+	}
+	return err
 }
 
 func (c *call) note(fields ...zap.Field) { c.fields = append(c.fields, fields...) }
@@ -131,6 +162,11 @@ func (c *call) serve() error {
 	if err := c.authorize(); err != nil {
 		return err
 	}
+	if err := c.shares.take(c.machine(), share{transfers: 1}, c.Limits); err != nil {
+		return err
+	}
+	defer c.shares.give(c.machine(), share{transfers: 1})
+	defer c.watchAccess()()
 	if c.service == gitwire.ReceivePack && !c.advertise {
 		return c.receivePack()
 	}
@@ -140,6 +176,8 @@ func (c *call) serve() error {
 	switch {
 	case c.service == gitwire.ReceivePack:
 		return c.advertisePush()
+	case c.lfs != nil:
+		return c.downloadLFS()
 	case !strings.Contains(":"+c.r.Header.Get("Git-Protocol")+":", ":version=2:"):
 		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway needs git protocol version 2; run git config protocol.version 2")
 	case c.advertise:

@@ -33,14 +33,18 @@ func (ex *examined) close() {
 	ex.mirror.Release()
 }
 
-func (p *push) limitTime(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, p.Limits.InspectTimeout, inspect.Refusal(fmt.Sprintf(
-		"inspecting the push took longer than the gateway's limit of %s; push the history in parts", p.Limits.InspectTimeout)))
+func (l Limits) inspection() inspect.Limits {
+	return inspect.Limits{Objects: l.Objects, ObjectSize: l.ObjectSize, InflatedSize: l.InflatedSize}
+}
+
+func (e *Endpoint) limitTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, e.Limits.InspectTimeout, inspect.Refusal(fmt.Sprintf(
+		"inspecting the push took longer than the gateway's limit of %s; push the history in parts", e.Limits.InspectTimeout)))
 }
 
 // examine returns nil where no ref is left to review. When git fails, the cause may lie with the
 // gateway: refs that have moved since it read them, or a damaged mirror. Then it tries once more.
-func (p *push) examine(ctx context.Context, pack *os.File) (*examined, error) {
+func (p *push) examine(ctx context.Context, upload *spool) (*examined, error) {
 	adv, remembered := p.advertisements.get(p.remote.Key)
 	if remembered && len(p.stale(adv)) > 0 {
 		remembered = false
@@ -59,7 +63,7 @@ func (p *push) examine(ctx context.Context, pack *os.File) (*examined, error) {
 		if ex.mirror, err = p.mirrors.Use(p.remote, adv.Caps.Format()); err != nil {
 			return nil, err
 		}
-		if err = p.inspect(ctx, ex, pack); err == nil {
+		if err = p.inspect(ctx, ex, upload); err == nil {
 			if maps.Copy(p.report, ex.inspection.Refused); !p.nothingLeft() {
 				return ex, nil
 			}
@@ -98,7 +102,7 @@ func holds(values map[gitwire.RefName]gitwire.OID, ref gitwire.RefName, id gitwi
 	return values[ref] == id || values[ref] == "" && id.IsZero()
 }
 
-func (p *push) inspect(ctx context.Context, ex *examined, pack *os.File) error {
+func (p *push) inspect(ctx context.Context, ex *examined, upload *spool) error {
 	defaultBranch, err := p.defaultBranch(ctx)
 	if err != nil {
 		return err
@@ -110,14 +114,11 @@ func (p *push) inspect(ctx context.Context, ex *examined, pack *os.File) error {
 	if err != nil {
 		return err
 	}
-	ex.quarantine = &inspect.Quarantine{
-		Repo: repo, Refs: ex.upstream.Refs, DefaultBranch: defaultBranch,
-		Limits: inspect.Limits{Objects: p.Limits.Objects, ObjectSize: p.Limits.ObjectSize, InflatedSize: p.Limits.InflatedSize},
-	}
+	ex.quarantine = &inspect.Quarantine{Repo: repo, Refs: ex.upstream.Refs, DefaultBranch: defaultBranch, Limits: p.Limits.inspection(), LFS: upload.objects}
 	limited, cancel := p.limitTime(ctx)
 	defer cancel()
 	if p.HasPack() {
-		if err := ex.quarantine.Unpack(limited, pack); err != nil {
+		if err := ex.quarantine.Unpack(limited, upload.pack); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -59,7 +60,10 @@ func (c *call) runCommand() error {
 	}
 	c.note(zap.String("command", cmd.Name))
 	if cmd.Name == gitwire.LsRefs {
-		_, err := c.listRefs(c.r.Context(), cmd, &resultWriter{c})
+		l, err := c.listRefs(c.r.Context(), cmd, &resultWriter{c})
+		if err == nil {
+			c.listingOfGrant.put(c.claims.ID, l.digest)
+		}
 		return err
 	}
 	return c.fetch(cmd)
@@ -127,7 +131,7 @@ func (c *call) fetchCached(request *packcache.Request, format gitwire.Format) (e
 			}
 			c.note(zap.String("source", "ready"))
 			c.begin(gitwire.ReadyMediaType)
-			return ready.Send(c.w)
+			return ready.Send(&resultWriter{c})
 		}
 	}
 	response, err := c.packs.Response(ctx, request)
@@ -163,6 +167,9 @@ func (c *call) relay(response io.ReadCloser) error {
 type resultWriter struct{ c *call }
 
 func (w *resultWriter) Write(p []byte) (int, error) {
+	if err := context.Cause(w.c.r.Context()); err != nil && w.c.service == gitwire.UploadPack {
+		return 0, err // a push still has a reason to tell
+	}
 	if !w.c.begun {
 		w.c.begin(w.c.service.MediaType("result"))
 	}

@@ -13,15 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/grant"
 )
 
-// LocalKeys returns the keys of an issuer in the same process.
-func LocalKeys(jwks []byte) (jwt.Keyfunc, error) {
-	keys, err := keyfunc.NewJWKSetJSON(jwks)
-	if err != nil {
-		return nil, err
-	}
-	return keys.Keyfunc, nil
-}
-
 // RemoteKeys follows an issuer's published keys until ctx ends. An unknown key id
 // makes it look again, but at a rate that no caller can raise.
 func RemoteKeys(ctx context.Context, issuer string, client *http.Client, log *zap.Logger) (jwt.Keyfunc, error) {

@@ -3,19 +3,20 @@ package endpoint
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"os"
+	"strings"
+	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
@@ -30,7 +31,8 @@ type push struct {
 	report  gitwire.Report
 	results map[gitwire.RefName]review.Result // of the refs that were sent upstream
 	// settled is set where the issuer refused every ref, and so has recorded the end already.
-	settled bool
+	settled  bool
+	uploaded []lfs.Object
 }
 
 func (c *call) receivePack() error {
@@ -52,8 +54,8 @@ func (c *call) receivePack() error {
 	switch {
 	case c.claims.Refs != nil:
 		p.reviewer = c.Plain
-	case c.claims.Updates != "" && c.Reviewer != nil:
-		p.reviewer = c.Reviewer
+	case c.claims.Updates != "" && c.Issuer != nil:
+		p.reviewer = c.Issuer
 	default:
 		p.report.Refuse(p.Updates, "the grant names no update; push through gitgrant, which asks for one that does")
 		return p.reply.finish(p.report)
@@ -82,11 +84,19 @@ func (p *push) reason(err error) string {
 	if refusal, ok := errors.AsType[inspect.Refusal](err); ok {
 		return string(refusal)
 	}
+	switch cause := context.Cause(p.r.Context()); {
+	case errors.Is(cause, context.Canceled):
+		return "git left before the push was decided"
+	case cause != nil:
+		err = cause
+	case errors.Is(err, syscall.ENOSPC), strings.Contains(err.Error(), "No space left"):
+		return "the gateway's disk is full, and nothing was changed; ask its operator to make room, then push again"
+	}
 	_, message := wording(err)
 	return message
 }
 
-func (p *push) run(ctx context.Context, body io.Reader) error {
+func (p *push) run(ctx context.Context, body pktline.Reader) error {
 	if !p.claims.Names(p.Updates) {
 		return inspect.Refusal("these updates are not the ones that the grant names; push again")
 	}
@@ -97,13 +107,13 @@ func (p *push) run(ctx context.Context, body io.Reader) error {
 	if err := p.openRemote(); err != nil {
 		return err
 	}
-	pack, err := p.spool(body)
+	upload, err := p.spool(body)
 	if err != nil {
 		return err
 	}
-	defer pack.Close()
+	defer upload.close()
 	p.reply.keepAlive()
-	ex, err := p.examine(ctx, pack)
+	ex, err := p.examine(ctx, upload)
 	if err != nil || ex == nil {
 		return err
 	}
@@ -128,7 +138,11 @@ func (p *push) run(ctx context.Context, body io.Reader) error {
 		return nil
 	}
 	// From here on the push is decided, and a client that leaves must not leave its end unknown.
-	return p.forward(context.WithoutCancel(ctx), ex, verdict.Workflows)
+	ctx = context.WithoutCancel(ctx)
+	if err := p.uploadLFS(ctx, ex.inspection.LFSObjects(p.report.Open(p.Updates)), upload); err != nil {
+		return err
+	}
+	return p.forward(ctx, ex, verdict.Workflows)
 }
 
 // nothingLeft spreads a refusal over an atomic push, and reports whether every ref has its answer.
@@ -137,24 +151,6 @@ func (p *push) nothingLeft() bool {
 		p.report.Refuse(p.Updates, review.RefuseAtomic)
 	}
 	return len(p.report.Open(p.Updates)) == 0
-}
-
-func (p *push) spool(body io.Reader) (*os.File, error) {
-	file, err := p.mirrors.TempFile()
-	if err != nil {
-		return nil, err
-	}
-	limit := p.Limits.PushSize
-	size, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(body, limit+1), make([]byte, 256<<10))
-	if size > limit {
-		err = inspect.Refusal(fmt.Sprintf("the push is larger than the gateway's limit of %s; push the history in parts, or leave out large files", humanize.IBytes(uint64(limit))))
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	p.note(zap.Int64("pack_bytes", size))
-	return file, nil
 }
 
 // review asks for a verdict, and asks again after describing held refs or waiting for people.
@@ -193,7 +189,7 @@ func (p *push) await(ctx context.Context, request string) (bool, error) {
 
 // record puts the end of the push in the log and the audit chain, before git hears of it.
 func (p *push) record() {
-	outcome, counts := review.Outcome{Grant: p.claims}, map[review.Result]int{}
+	outcome, counts := review.Outcome{Grant: p.claims, LFSObjects: len(p.uploaded), LFSSize: lfs.TotalSize(p.uploaded)}, map[review.Result]int{}
 	for _, u := range p.Updates {
 		result, sent := p.results[u.Ref]
 		if !sent {
@@ -210,7 +206,12 @@ func (p *push) record() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(p.r.Context()), 30*time.Second)
 	defer cancel()
-	if err := p.reviewer.Record(ctx, outcome); err != nil {
+	err := p.reviewer.Record(ctx, outcome)
+	// What has gone upstream is worth waiting out a restart of the store.
+	for pause := time.Second / 4; err != nil && len(p.results) > 0 && upstream.Sleep(ctx, pause) == nil; pause *= 2 {
+		err = p.reviewer.Record(ctx, outcome)
+	}
+	if err != nil {
 		p.Log.Error("cannot record the outcome of a push", zap.String("grant_id", p.claims.ID), zap.Reflect("refs", outcome.Refs), zap.Error(err))
 	}
 }

@@ -19,16 +19,22 @@ import (
 // maxListing bounds a list of refs from the upstream: about three million refs.
 const maxListing = 256 << 20
 
+// repository is the endpoint at work on one repository of an upstream.
+type repository struct {
+	*Endpoint
+	remote *upstream.Remote
+}
+
 func unreadable(err error) error {
 	return upstream.Failure("the upstream's answer cannot be read (%v); try again", err)
 }
 
 // fetchCaps returns the upstream's capabilities, less those that would lead a client around the gateway.
-func (c *call) fetchCaps(ctx context.Context) (gitwire.Caps, error) {
-	if caps, ok := c.capabilities.get(c.remote.Key); ok {
+func (r repository) fetchCaps(ctx context.Context) (gitwire.Caps, error) {
+	if caps, ok := r.capabilities.get(r.remote.Key); ok {
 		return caps, nil
 	}
-	body, err := c.remote.Advertisement(ctx, gitwire.UploadPack)
+	body, err := r.remote.Advertisement(ctx, gitwire.UploadPack)
 	if err != nil {
 		return nil, err
 	}
@@ -42,18 +48,21 @@ func (c *call) fetchCaps(ctx context.Context) (gitwire.Caps, error) {
 	features, _ := offered.Value(gitwire.Fetch)
 	fetch := strings.Join(gitwire.Caps(strings.Fields(features)).Only("shallow", "filter", "wait-for-done"), " ")
 	caps := append(offered.Only(gitwire.LsRefs, "object-format", "server-option"), strings.TrimSuffix("fetch="+fetch, "="), agent())
-	c.capabilities.put(c.remote.Key, caps)
+	r.capabilities.put(r.remote.Key, caps)
 	return caps, nil
 }
 
 func agent() string { return "agent=gitgrant/" + version.Build }
 
 // listing is an answer to ls-refs, parsed only if a fetch follows.
-type listing struct{ refs func() ([]gitwire.Ref, error) }
+type listing struct {
+	digest string
+	refs   func() ([]gitwire.Ref, error)
+}
 
-// listRefs always asks the upstream, and copies its answer to w. It keeps the answer for the grant's fetch.
-func (c *call) listRefs(ctx context.Context, cmd *gitwire.Command, w io.Writer) (*listing, error) {
-	body, err := c.remote.Command(ctx, cmd)
+// listRefs always asks the upstream, and copies its answer to w. It keeps the answer for a fetch that follows.
+func (r repository) listRefs(ctx context.Context, cmd *gitwire.Command, w io.Writer) (*listing, error) {
+	body, err := r.remote.Command(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +76,11 @@ func (c *call) listRefs(ctx context.Context, cmd *gitwire.Command, w io.Writer) 
 	}
 	sum := sha256.Sum256(raw.Bytes())
 	digest := string(sum[:])
-	l, known := c.listings.get(digest)
+	l, known := r.listings.get(digest)
 	if !known {
-		l = &listing{sync.OnceValues(func() ([]gitwire.Ref, error) { return gitwire.ReadRefs(pktline.NewReader(&raw)) })}
-		c.listings.put(digest, l)
+		l = &listing{digest, sync.OnceValues(func() ([]gitwire.Ref, error) { return gitwire.ReadRefs(pktline.NewReader(&raw)) })}
+		r.listings.put(digest, l)
 	}
-	c.listingOfGrant.put(c.claims.ID, digest)
 	return l, nil
 }
 
@@ -90,35 +98,51 @@ func (c *call) grantRefs() []gitwire.Ref {
 	return refs
 }
 
-// defaultBranch returns the branch that HEAD names, or "". A push advertisement does not say.
-func (c *call) defaultBranch(ctx context.Context) (gitwire.RefName, error) {
-	if name, ok := c.defaultBranches.get(c.remote.Key); ok {
-		return name, nil
-	}
-	caps, err := c.fetchCaps(ctx)
+// currentRefs asks the upstream for the refs that have one of the prefixes.
+func (r repository) currentRefs(ctx context.Context, prefixes ...string) ([]gitwire.Ref, error) {
+	caps, err := r.fetchCaps(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	cmd := &gitwire.Command{Name: gitwire.LsRefs, Caps: caps.Format().Caps(), Args: []string{"symrefs", "ref-prefix HEAD"}}
-	l, err := c.listRefs(ctx, cmd, io.Discard)
+	cmd := &gitwire.Command{Name: gitwire.LsRefs, Caps: caps.Format().Caps(), Args: []string{"symrefs"}}
+	for _, prefix := range prefixes {
+		cmd.Args = append(cmd.Args, "ref-prefix "+prefix)
+	}
+	l, err := r.listRefs(ctx, cmd, io.Discard)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	refs, err := l.refs()
 	if err != nil {
-		return "", unreadable(err)
+		return nil, unreadable(err)
 	}
-	head := slices.IndexFunc(refs, func(ref gitwire.Ref) bool { return ref.Name == "HEAD" })
-	if head < 0 {
-		return "", nil
+	return refs, nil
+}
+
+// headOf returns the branch that HEAD names, or "".
+func headOf(refs []gitwire.Ref) gitwire.RefName {
+	if at := slices.IndexFunc(refs, func(ref gitwire.Ref) bool { return ref.Name == "HEAD" }); at >= 0 {
+		return refs[at].Target
 	}
-	c.defaultBranches.put(c.remote.Key, refs[head].Target)
-	return refs[head].Target, nil
+	return ""
+}
+
+// defaultBranch asks for HEAD, which a push advertisement leaves out.
+func (r repository) defaultBranch(ctx context.Context) (gitwire.RefName, error) {
+	if name, ok := r.defaultBranches.get(r.remote.Key); ok {
+		return name, nil
+	}
+	refs, err := r.currentRefs(ctx, "HEAD")
+	name := headOf(refs)
+	if name != "" {
+		r.defaultBranches.put(r.remote.Key, name)
+	}
+	return name, err
 }
 
 // readAdvertisement asks the upstream for its branches and tags.
-func (c *call) readAdvertisement(ctx context.Context) (*gitwire.Advertisement, error) {
-	body, err := c.remote.Advertisement(ctx, gitwire.ReceivePack)
+func (r repository) readAdvertisement(ctx context.Context) (*gitwire.Advertisement, error) {
+	body, err := r.remote.Advertisement(ctx, gitwire.ReceivePack)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +156,7 @@ func (c *call) readAdvertisement(ctx context.Context) (*gitwire.Advertisement, e
 	if !adv.Caps.Has(gitwire.CapReport) || !adv.Caps.Has(gitwire.CapSideband) {
 		return nil, upstream.Failure("the upstream does not report on pushes; ask the gateway's operator to check it")
 	}
-	c.advertisements.put(c.remote.Key, adv)
+	r.advertisements.put(r.remote.Key, adv)
 	return adv, nil
 }
 

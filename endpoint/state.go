@@ -11,10 +11,10 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/mirror"
 	"github.com/gitgrant/gitgrant/endpoint/packcache"
-	"github.com/gitgrant/gitgrant/endpoint/secrets"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/replay"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // DefaultCacheSize is the disk budget of mirrors and stored packs together.
@@ -22,7 +22,8 @@ const DefaultCacheSize = 20 << 30
 
 // State is what an endpoint keeps across changes of configuration.
 type State struct {
-	used    *replay.Ledger
+	used    *replay.Ledger // behind another issuer
+	shares  shares
 	mirrors *mirror.Store
 	packs   *packcache.Cache
 
@@ -42,6 +43,7 @@ func OpenState(dir string, cacheSize int64, log *zap.Logger) (*State, error) {
 		return nil, err
 	}
 	s := &State{
+		shares:          shares{inUse: map[string]share{}},
 		listings:        newRecent[*listing](64, time.Hour),
 		listingOfGrant:  newRecent[string](1<<14, grant.Lifetime),
 		advertisements:  newRecent[*gitwire.Advertisement](64, 30*time.Second),
@@ -49,7 +51,7 @@ func OpenState(dir string, cacheSize int64, log *zap.Logger) (*State, error) {
 		defaultBranches: newRecent[gitwire.RefName](1<<14, 10*time.Minute),
 	}
 	var err error
-	mirrors, packs := shares(cacheSize)
+	mirrors, packs := budgets(cacheSize)
 	if s.mirrors, err = mirror.Open(filepath.Join(dir, "cache"), mirrors, log); err != nil {
 		return nil, err
 	}
@@ -60,11 +62,11 @@ func OpenState(dir string, cacheSize int64, log *zap.Logger) (*State, error) {
 	return s, err
 }
 
-func shares(cacheSize int64) (mirrors, packs int64) { return cacheSize - cacheSize/3, cacheSize / 3 }
+func budgets(cacheSize int64) (mirrors, packs int64) { return cacheSize - cacheSize/3, cacheSize / 3 }
 
 // SetCacheSize changes the disk budget.
 func (s *State) SetCacheSize(cacheSize int64) {
-	mirrors, packs := shares(cacheSize)
+	mirrors, packs := budgets(cacheSize)
 	s.mirrors.SetBudget(mirrors)
 	s.packs.SetBudget(packs)
 }

@@ -18,20 +18,22 @@ const (
 	latestRequests = 200
 )
 
-func (i *Issuer) mayDecide(c caller, request api.Request) bool {
-	return c.Kind == api.Person && i.Policy.MayDecide(c.User, request.Needs, request.User)
+// MayDecide reports whether the caller's roles and credential let them decide a request.
+func (i *Issuer) MayDecide(c Caller, request api.Request) bool {
+	return c.inPerson() && i.InForce().MayDecide(c.User, request.Needs, request.User)
 }
 
 // maySeeDiff admits those who decide a request, and the person whose work it is.
-func (i *Issuer) maySeeDiff(c caller, request api.Request) bool {
-	return i.mayDecide(c, request) || c.Kind == api.Person && c.User == request.User
+func (i *Issuer) maySeeDiff(c Caller, request api.Request) bool {
+	return c.User == request.User || i.InForce().MayDecide(c.User, request.Needs, request.User)
 }
 
-func (i *Issuer) maySee(c caller, request api.Request) bool {
-	return c.admin || i.maySeeDiff(c, request)
+func (i *Issuer) maySee(c Caller, request api.Request) bool {
+	return c.Admin || i.maySeeDiff(c, request)
 }
 
-func (i *Issuer) listRequests(_ context.Context, c caller, q api.RequestQuery) (requests []api.Request, err error) {
+// ListRequests returns the requests that the caller may see.
+func (i *Issuer) ListRequests(_ context.Context, c Caller, q api.RequestQuery) (requests []api.Request, err error) {
 	if q.All {
 		requests, err = i.store.LatestRequests(latestRequests)
 	} else {
@@ -41,7 +43,7 @@ func (i *Issuer) listRequests(_ context.Context, c caller, q api.RequestQuery) (
 }
 
 // visible wraps a lookup so that a request that the caller may not see does not exist.
-func (i *Issuer) visible(c caller, r store.Reader, id string) (api.Request, error) {
+func (i *Issuer) visible(c Caller, r store.Reader, id string) (api.Request, error) {
 	request, err := r.Request(foldID(id))
 	if errors.Is(err, store.ErrNotFound) || err == nil && !i.maySee(c, request) {
 		return api.Request{}, notFound("%s has no request %q to see; `gitgrantctl approvals list` shows the open ones", c, id)
@@ -49,15 +51,22 @@ func (i *Issuer) visible(c caller, r store.Reader, id string) (api.Request, erro
 	return request, err
 }
 
-func (i *Issuer) showRequest(_ context.Context, c caller, id string) (api.Request, error) {
-	request, err := i.visible(c, i.store.Reader, id)
+// FindRequest returns a request without its commits and diff.
+func (i *Issuer) FindRequest(c Caller, id string) (api.Request, error) {
+	return i.visible(c, i.store.Reader, id)
+}
+
+// ShowRequest returns a request, with commits and diff for those who may see them.
+func (i *Issuer) ShowRequest(_ context.Context, c Caller, id string) (api.Request, error) {
+	request, err := i.FindRequest(c, id)
 	if err == nil && i.maySeeDiff(c, request) {
 		request.Details, err = i.store.RequestDetails(request.ID)
 	}
 	return request, err
 }
 
-func (i *Issuer) decide(_ context.Context, c caller, decision api.Decision) (request api.Request, _ error) {
+// Decide records the caller's vote.
+func (i *Issuer) Decide(_ context.Context, c Caller, decision api.Decision) (request api.Request, _ error) {
 	vote := api.Vote{User: c.User, Approve: decision.Approve, Comment: strings.TrimSpace(decision.Comment), Time: time.Now().UTC()}
 	if len(vote.Comment) > maxComment {
 		return request, badRequest("the comment is over %d bytes; shorten it", maxComment)
@@ -73,22 +82,27 @@ func (i *Issuer) decide(_ context.Context, c caller, decision api.Decision) (req
 		event := api.EventApproval
 		if !vote.Approve {
 			request.State, event = api.Denied, api.EventDenial
-		} else if i.Policy.Satisfied(request.Needs, request.User, request.Votes) {
+		} else if i.InForce().Satisfied(request.Needs, request.User, request.Votes) {
 			request.State, request.Expires = api.Approved, vote.Time.Add(request.ValidFor)
 		}
-		return errors.Join(tx.SaveRequest(request), auditRequest(tx, request, event, vote.User, vote.Comment))
+		if err := errors.Join(tx.SaveRequest(request), auditRequest(tx, request, event, vote.User, vote.Comment)); err != nil || request.State == api.Open {
+			return err
+		}
+		return tx.AddNotice(request)
 	})
 	return request, err
 }
 
 // checkVoter also lets an approval that is still in force be taken back by a denial.
-func (i *Issuer) checkVoter(c caller, request api.Request, vote api.Vote) error {
+func (i *Issuer) checkVoter(c Caller, request api.Request, vote api.Vote) error {
 	switch {
-	case c.Kind != api.Person:
-		return refuse("only a person decides a request; use a token from `gitgrantctl tokens create --user NAME`")
-	case !i.mayDecide(c, request) && c.User == request.User:
+	case c.Kind == api.StoredLogin:
+		return refuse("a stored login cannot decide a request, since an agent may read it; use the console, or run `gitgrantctl login --approve`")
+	case !c.inPerson():
+		return refuse("only a person decides a request; use the console, or run `gitgrantctl login --approve`")
+	case !i.MayDecide(c, request) && c.User == request.User:
 		return refuse("%s cannot decide their own agent's request, since the rule does not name `owner`; ask %s", c.User, request.Needs)
-	case !i.mayDecide(c, request):
+	case !i.MayDecide(c, request):
 		return refuse("request %s is for %s to decide, and %s is not among them", request.ID, request.Needs, c.User)
 	case request.State != api.Open && (request.State != api.Approved || vote.Approve):
 		return jsonhttp.Errorf(http.StatusConflict, "request %s is already %s", request.ID, request.State)

@@ -1,6 +1,7 @@
 package grantissuer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,10 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 	if s.Upstream == "" {
 		return s, notFound("the gateway does not serve %.200s", target.Origin).With(api.CodeUnserved)
 	}
-	if !i.Policy.HasRoleOn(a.User, s.Upstream) {
+	if !i.InForce().HasRoleOn(a.User, s.Upstream) {
 		return s, notFound("%s holds no role on %s", a.User, s.Upstream).With(api.CodeUnserved)
 	}
-	repo, err := i.Catalog.Find(ctx, review.RepoQuery{Upstream: s.Upstream, Name: name})
+	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: s.Upstream, Name: name})
 	if err != nil {
 		return s, err
 	}
@@ -48,21 +49,20 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 	switch {
 	case repo.Name.Key() == name.Key():
 		return found, nil
-	case i.Policy.Covers(found):
+	case i.InForce().Covers(found):
 		return s, refuse("%s was renamed to %s; run `git remote set-url origin %s/%[2]s.git`", name, repo.Name, target.Origin)
 	}
 	return s, refuse("%s was renamed, and no role of %s covers its new name; ask an admin", name, a.User)
 }
 
 func (i *Issuer) isServed(ctx context.Context, a agent, target api.Target) (api.Served, error) {
-	if checkNotRevoked(a.Machine) != nil {
-		return api.Served{Served: true}, nil // so it learns nothing, and its next call is refused and audited
+	// A machine without standing learns nothing. That and any other fault is the grant's to report and audit.
+	if i.checkStanding(a.Machine) == nil {
+		if _, err := i.locate(ctx, a, target); jsonhttp.Is(err, api.CodeUnserved) {
+			return api.Served{WhyNot: err.Error()}, nil
+		}
 	}
-	_, err := i.locate(ctx, a, target)
-	if jsonhttp.Is(err, api.CodeUnserved) {
-		return api.Served{WhyNot: err.Error()}, nil
-	}
-	return api.Served{Served: true}, nil // any other fault is the grant's to report
+	return api.Served{Served: true}, nil
 }
 
 // grant answers a request for a grant. Whatever the answer, its record is on disk first.
@@ -73,19 +73,30 @@ func (i *Issuer) grant(ctx context.Context, a agent, req api.GrantRequest) (api.
 	if req.Op != grant.Push && (req.Op != grant.Fetch || len(req.Updates) > 0) {
 		return api.GrantAnswer{}, badRequest("a grant is for a fetch or a push, and only a push has updates")
 	}
-	g := &granting{Issuer: i, agent: a, request: req}
-	g.entry = api.Entry{ID: uuid.NewString(), User: a.User, Machine: a.ID, Op: req.Op}
-	if api.ValidHarness(req.Harness) {
-		g.entry.Harness = req.Harness
+	g := &granting{Issuer: i, agent: a, request: req, entry: a.entry(req.Op, req.Asker)}
+	if err := g.decide(ctx); err != nil {
+		return api.GrantAnswer{}, i.recordRefusal(g.entry, err)
 	}
-	err := g.decide(ctx)
-	if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok {
-		g.entry.Event, g.entry.Effect, g.entry.Reason, g.entry.Grant = api.EventRefusal, api.Deny, refusal.Message, nil
-		if auditErr := i.store.Audit(g.entry); auditErr != nil {
-			return api.GrantAnswer{}, auditErr
-		}
+	return g.answer, nil
+}
+
+// entry starts the record of what an agent asks for.
+func (a agent) entry(op grant.Op, asker api.Asker) api.Entry {
+	entry := api.Entry{ID: uuid.NewString(), User: a.User, Machine: a.ID, Op: op}
+	if api.ValidHarness(asker.Harness) {
+		entry.Harness = asker.Harness
 	}
-	return g.answer, err
+	return entry
+}
+
+// recordRefusal returns err, once it is in the audit chain if it is a refusal.
+func (i *Issuer) recordRefusal(entry api.Entry, err error) error {
+	refusal, ok := errors.AsType[*jsonhttp.Error](err)
+	if !ok {
+		return err
+	}
+	entry.Event, entry.Effect, entry.Reason, entry.Grant = api.EventRefusal, api.Deny, refusal.Message, nil
+	return cmp.Or(i.store.Audit(entry), err)
 }
 
 // granting is one request for a grant on its way to an answer.
@@ -104,14 +115,14 @@ func (g *granting) decide(ctx context.Context) (err error) {
 	}
 	g.subject, err = g.locate(ctx, g.agent, g.request.Target)
 	g.entry.Upstream, g.entry.Repo, g.entry.RepoID = g.subject.Upstream, g.subject.Repo.Name, g.subject.Repo.ID
-	if revoked := checkNotRevoked(g.agent.Machine); revoked != nil {
+	if revoked := g.checkStanding(g.agent.Machine); revoked != nil {
 		return revoked
 	}
 	if err != nil {
 		return err
 	}
-	if g.entry.Role = g.Policy.Role(g.subject, g.request.Op); g.entry.Role == "" {
-		return refuse("%s", g.Policy.NoRole(g.subject, g.request.Op))
+	if g.entry.Role = g.InForce().Role(g.subject, g.request.Op); g.entry.Role == "" {
+		return refuse("%s", g.InForce().NoRole(g.subject, g.request.Op))
 	}
 	switch {
 	case g.request.Op == grant.Fetch:
@@ -123,8 +134,10 @@ func (g *granting) decide(ctx context.Context) (err error) {
 }
 
 func (g *granting) decideFetch() error {
-	decision := g.Policy.DecideFetch(g.subject)
-	g.entry.Ruling = decision.Ruling
+	decision := g.InForce().DecideFetch(g.subject)
+	if g.entry.Ruling = decision.Ruling; g.request.LFS {
+		g.entry.Note = "LFS download"
+	}
 	if decision.Effect == api.Deny {
 		return refuse("%s", decision.Reason)
 	}
@@ -148,7 +161,7 @@ func (g *granting) decideFetch() error {
 
 // screenUpdates refuses what no content could make acceptable, and grants the rest a review.
 func (g *granting) screenUpdates() error {
-	updates, rules := g.request.Updates, g.Policy.ForPush(g.subject)
+	updates, rules := g.request.Updates, g.InForce().ForPush(g.subject)
 	refused := review.AlwaysRefused(updates, g.request.HasOptions, g.request.Signed)
 	for n, u := range updates {
 		if refused[u.Ref] != "" {
@@ -180,16 +193,19 @@ func markRefused(entries []api.UpdateEntry, refused gitwire.Report) {
 }
 
 func (g *granting) issue(updates string) error {
-	now, repo := time.Now(), g.subject.Repo
+	now, repo, kind := time.Now(), g.subject.Repo, "agent"
+	if g.agent.Workload != "" {
+		kind = "service"
+	}
 	claims := &grant.Claims{
 		Issuer: g.URL, Audience: g.EndpointURL, User: g.agent.User, Upstream: g.subject.Upstream,
-		Actor:    grant.Actor{Session: g.agent.session, Kind: "agent", Harness: g.entry.Harness},
+		Actor:    grant.Actor{Session: g.agent.session, Kind: kind, Harness: g.entry.Harness},
 		IssuedAt: now.Unix(), Expires: now.Add(grant.Lifetime).Unix(), ID: uuid.NewString(),
 		Key:  grant.Confirmation{Thumbprint: g.agent.thumbprint},
 		Repo: grant.Object{Type: "repo", Value: repo.Name, ID: repo.ID},
 		Op:   g.request.Op, Updates: updates, Decision: g.entry.ID, Approval: g.entry.Request,
 	}
-	token, err := g.signer.Sign(grant.Type, claims)
+	token, err := g.signer().Sign(grant.Type, claims)
 	if err != nil {
 		return err
 	}
@@ -206,9 +222,9 @@ func grantEntry(c *grant.Claims) *api.GrantEntry {
 	return &api.GrantEntry{ID: c.ID, Audience: c.Audience, Expires: time.Unix(c.Expires, 0).UTC()}
 }
 
-func (i *Issuer) awaitFetch(ctx context.Context, a agent, request string) (bool, error) {
-	if err := checkNotRevoked(a.Machine); err != nil {
+func (i *Issuer) awaitForAgent(ctx context.Context, a agent, request string) (bool, error) {
+	if err := i.checkStanding(a.Machine); err != nil {
 		return false, err
 	}
-	return i.Await(ctx, request)
+	return i.await(ctx, request)
 }

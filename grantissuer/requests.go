@@ -2,11 +2,11 @@ package grantissuer
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
@@ -22,13 +22,15 @@ import (
 // errNeedDetails means that a request cannot be opened before the endpoint describes its refs.
 var errNeedDetails = errors.New("details are needed")
 
-// question is a held fetch or the held refs of a push.
+// question is a held fetch, tool call or command, or the held refs of a push.
 type question struct {
 	entry   api.Entry
 	machine api.Machine
 	terms   policy.Terms
 	details []review.Detail
 	waited  string
+	// content is the command or the tool's arguments as they are, and shown as an approver sees them.
+	content, shown string
 }
 
 func (q question) updates() []gitwire.Update {
@@ -41,7 +43,8 @@ func (q question) updates() []gitwire.Update {
 
 // key is exactly what an approval covers.
 func (q question) key() string {
-	return strings.Join([]string{q.entry.User, q.entry.Upstream, q.entry.RepoID, string(q.entry.Op), grant.Digest(q.updates())}, " ")
+	e := q.entry
+	return fmt.Sprintf("%s %s %s %s %s %s %x", e.User, e.Upstream, e.RepoID, e.Op, e.Tool, grant.Digest(q.updates()), sha256.Sum256([]byte(q.content)))
 }
 
 // standing answers a question. With neither a hold nor a refusal, it is approved.
@@ -51,7 +54,7 @@ type standing struct {
 	refusal string
 }
 
-// ask joins or opens the request for a question. A push uses up its approval here.
+// ask joins or opens the request for a question. All but a fetch use up their approval here.
 func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 	if q.waited != "" {
 		waited, err := current(tx)(tx.Request(q.waited))
@@ -71,8 +74,8 @@ func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 		return standing{request: request.ID, refusal: endedAs(request)}, tx.RetireRequest(request.ID)
 	case request.State == api.Open && slices.EqualFunc(request.Needs, q.terms.Needs, sameNeed):
 		return pending(request, q.terms), nil
-	case request.State == api.Approved && i.Policy.Satisfied(q.terms.Needs, request.User, request.Votes):
-		if request.Op == grant.Push {
+	case request.State == api.Approved && i.InForce().Satisfied(q.terms.Needs, request.User, request.Votes):
+		if request.Op != grant.Fetch {
 			err = closeRequest(tx, &request, api.Used, "")
 		}
 		return standing{request: request.ID}, err
@@ -80,6 +83,9 @@ func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 		if err := closeRequest(tx, &request, api.Superseded, "the policy changed"); err != nil {
 			return standing{}, err
 		}
+	}
+	if open, err := tx.CountOpenRequests(q.machine.ID); err != nil || open >= int64(i.Limits.Holds) {
+		return standing{refusal: fmt.Sprintf("this machine already has %d open requests, which is the limit; wait until some are decided", open)}, err
 	}
 	return openRequest(tx, q)
 }
@@ -120,16 +126,20 @@ func openRequest(tx *store.Tx, q question) (standing, error) {
 	now, e := time.Now().UTC(), q.entry
 	request := api.Request{
 		ID: newID("r-"), State: api.Open, Op: e.Op, User: e.User, Machine: e.Machine, Host: q.machine.Name, Harness: e.Harness,
-		Upstream: e.Upstream, Repo: e.Repo, RepoID: e.RepoID, Updates: e.Updates, Needs: q.terms.Needs, Message: q.terms.Message,
+		Upstream: e.Upstream, Repo: e.Repo, RepoID: e.RepoID, Updates: e.Updates, Tool: e.Tool, Text: q.shown,
+		Needs: q.terms.Needs, Message: q.terms.Message,
 		Created: now, Expires: now.Add(q.terms.Timeout), ValidFor: q.terms.ValidFor,
 	}
 	e.ID, e.Event, e.Request = "", api.EventHold, request.ID
-	return pending(request, q.terms), errors.Join(tx.AddRequest(request, q.key(), details), tx.Audit(e))
+	if err := errors.Join(tx.AddRequest(request, q.key(), details), tx.Audit(e)); err != nil {
+		return standing{}, err
+	}
+	return pending(request, q.terms), tx.AddNotice(request)
 }
 
 func pending(request api.Request, terms policy.Terms) standing {
 	if terms.Ticket {
-		refusal := fmt.Sprintf("request %s needs approval by %s; run the same %s again once it is approved", request.ID, request.Needs, request.Op)
+		refusal := fmt.Sprintf("request %s needs approval by %s; run the same %s again once it is approved", request.ID, request.Needs, request.Verb())
 		if request.Message != "" {
 			refusal += " (" + request.Message + ")"
 		}
@@ -150,30 +160,34 @@ func endedAs(request api.Request) string {
 		}
 		return fmt.Sprintf("%s denied request %s: %s", vote.User, request.ID, safetext.Cut(vote.Comment, 1000))
 	case api.Expired:
-		return fmt.Sprintf("request %s expired without approval; %s again to ask anew", request.ID, request.Op)
+		return fmt.Sprintf("request %s expired without approval; run the %s again to ask anew", request.ID, request.Verb())
 	case api.Used:
-		return fmt.Sprintf("another run of this push used the approval of request %s; run git fetch to see the result", request.ID)
+		return fmt.Sprintf("another run of this %s used the approval of request %s; check its result before you try again", request.Verb(), request.ID)
 	}
 	return ""
 }
 
 // closeRequest ends a request. With a reason, the end gets an audit record of its own.
 func closeRequest(tx *store.Tx, request *api.Request, state api.State, reason string) error {
+	wasOpen := request.State == api.Open
 	request.State = state
 	if err := errors.Join(tx.SaveRequest(*request), tx.RetireRequest(request.ID)); err != nil || reason == "" {
 		return err
 	}
-	return auditRequest(tx, *request, api.EventExpiry, "", reason)
+	if err := auditRequest(tx, *request, api.EventExpiry, "", reason); err != nil || !wasOpen {
+		return err
+	}
+	return tx.AddNotice(*request)
 }
 
 func auditRequest(tx *store.Tx, r api.Request, event api.Event, by, note string) error {
 	return tx.Audit(api.Entry{
 		Event: event, User: r.User, Machine: r.Machine, Harness: r.Harness, Upstream: r.Upstream, Repo: r.Repo, RepoID: r.RepoID,
-		Op: r.Op, Updates: r.Updates, Request: r.ID, By: by, Note: note,
+		Op: r.Op, Tool: r.Tool, Updates: r.Updates, Request: r.ID, By: by, Note: note,
 	})
 }
 
-func (s *State) expireRequests() error {
+func (s *State) expireRequests(context.Context) error {
 	overdue, err := s.store.OverdueRequests()
 	for _, request := range overdue {
 		err = errors.Join(err, s.store.Write(func(tx *store.Tx) error {
@@ -184,19 +198,19 @@ func (s *State) expireRequests() error {
 	return err
 }
 
-// withdrawRequests ends what a revoked machine has asked for.
-func withdrawRequests(tx *store.Tx, machine api.Machine) error {
+// withdrawRequests ends what a machine or person without access has asked for.
+func withdrawRequests(tx *store.Tx, reason string, theirs func(api.Request) bool) error {
 	open, err := tx.OpenRequests()
 	for _, request := range open {
-		if request.Machine == machine.ID {
-			err = errors.Join(err, closeRequest(tx, &request, api.Expired, "the machine was revoked"))
+		if theirs(request) {
+			err = errors.Join(err, closeRequest(tx, &request, api.Expired, reason))
 		}
 	}
 	return err
 }
 
-// Await implements review.Reviewer. It watches the store, which is all that an approval changes.
-func (i *Issuer) Await(ctx context.Context, request string) (bool, error) {
+// await watches the store, which is all that an approval changes.
+func (i *Issuer) await(ctx context.Context, request string) (bool, error) {
 	const poll = 100 * time.Millisecond
 	for range 5 {
 		if i.Stopping() {

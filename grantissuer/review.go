@@ -13,8 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
-var _ review.Reviewer = (*Issuer)(nil)
-
 // entryFor starts the record of something that happened under a grant.
 func entryFor(c *grant.Claims, machine api.Machine, event api.Event) api.Entry {
 	return api.Entry{
@@ -23,13 +21,13 @@ func entryFor(c *grant.Claims, machine api.Machine, event api.Event) api.Entry {
 	}
 }
 
-// Review implements review.Reviewer. A held push comes back here when its request
+// review decides a push. A held push comes back here when its request
 // ends, so machine, roles and rules are checked again as they stand then.
-func (i *Issuer) Review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
+func (i *Issuer) review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
 	if sub.Grant == nil || sub.Facts == nil {
 		return review.Verdict{}, badRequest("a review needs a grant and facts")
 	}
-	machine, err := machineByKey(i.store.Reader, sub.Grant.Key.Thumbprint)
+	machine, err := i.machineByKey(sub.Grant.Key.Thumbprint)
 	if err != nil {
 		return review.Verdict{}, err
 	}
@@ -60,11 +58,11 @@ type reviewing struct {
 }
 
 func (r *reviewing) applyPolicy(ctx context.Context) error {
-	if err := checkNotRevoked(r.machine); err != nil {
+	if err := r.checkStanding(r.machine); err != nil {
 		r.refused.Refuse(r.updates, err.Error())
-		return nil //nolint:nilerr // the refusal is the verdict
+		return nil // the refusal is the verdict
 	}
-	repo, err := r.Catalog.Find(ctx, review.RepoQuery{Upstream: r.Grant.Upstream, Name: r.Grant.Repo.Value})
+	repo, err := r.Forge.Find(ctx, review.RepoQuery{Upstream: r.Grant.Upstream, Name: r.Grant.Repo.Value})
 	if err != nil {
 		return err
 	}
@@ -73,11 +71,11 @@ func (r *reviewing) applyPolicy(ctx context.Context) error {
 		return nil
 	}
 	subject := policy.Subject{User: r.machine.User, Upstream: r.Grant.Upstream, Repo: *repo}
-	if r.entry.Role = r.Policy.Role(subject, grant.Push); r.entry.Role == "" {
-		r.refused.Refuse(r.updates, r.Policy.NoRole(subject, grant.Push))
+	if r.entry.Role = r.InForce().Role(subject, grant.Push); r.entry.Role == "" {
+		r.refused.Refuse(r.updates, r.InForce().NoRole(subject, grant.Push))
 		return nil
 	}
-	rules := r.Policy.ForPush(subject)
+	rules := r.InForce().ForPush(subject)
 	r.decisions = map[gitwire.RefName]policy.Decision{}
 	for n, ref := range r.Facts.Refs {
 		decision := rules.Decide(r.Facts, ref)
@@ -90,11 +88,15 @@ func (r *reviewing) applyPolicy(ctx context.Context) error {
 	if r.needsWorkflows() {
 		for ref, decision := range r.decisions {
 			if path := decision.UnnamedWorkflow; path != "" && r.refused[ref] == "" {
-				r.refused[ref] = fmt.Sprintf("no rule that names workflows allows the change to %s; ask an admin for one", path)
+				r.refused[ref] = unnamedWorkflow(path)
 			}
 		}
 	}
 	return nil
+}
+
+func unnamedWorkflow(path string) string {
+	return fmt.Sprintf("no rule that names workflows allows the change to %s; ask an admin for one", path)
 }
 
 func (r *reviewing) needsWorkflows() bool {
@@ -158,16 +160,18 @@ func (r *reviewing) askAboutHeld(tx *store.Tx) (waiting bool, _ error) {
 	return s.hold != nil, err
 }
 
-// Record implements review.Reviewer.
-func (i *Issuer) Record(_ context.Context, outcome review.Outcome) error {
+func (i *Issuer) record(outcome review.Outcome) error {
 	if outcome.Grant == nil {
 		return badRequest("an outcome needs a grant")
 	}
-	machine, err := machineByKey(i.store.Reader, outcome.Grant.Key.Thumbprint)
+	machine, err := i.machineByKey(outcome.Grant.Key.Thumbprint)
 	if err != nil {
 		return err
 	}
 	entry := entryFor(outcome.Grant, machine, api.EventOutcome)
+	if outcome.LFSObjects > 0 {
+		entry.Note = fmt.Sprintf("uploaded %d LFS objects of %d bytes", outcome.LFSObjects, outcome.LFSSize)
+	}
 	for _, ref := range outcome.Refs {
 		entry.Updates = append(entry.Updates, api.UpdateEntry{Update: ref.Update, Result: ref.Result, Ruling: api.Ruling{Reason: ref.Reason}})
 	}

@@ -1,96 +1,129 @@
 package grantissuer
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
-	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/replay"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // State is what an issuer keeps across changes of configuration.
 type State struct {
-	dir     string
-	store   *store.Store
-	proofs  *replay.Ledger
-	signer  grant.Signer
+	dir   string
+	at    store.Location
+	log   *zap.Logger
+	store *store.Store
+	// used is in the store where replicas share that, and else in files, which cost less.
+	used      review.Ledger
+	files     *replay.Ledger
+	keyring   atomic.Pointer[keyring]
+	rates     rates
+	verifying sync.Mutex // a pass over the chain holds a connection for long
+
+	mu   sync.Mutex
+	live []*Issuer // oldest first; two overlap in a reload, which may fail
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// OpenState opens the issuer's folder, and sets it up on first use.
-func OpenState(dir string, log *zap.Logger) (*State, error) {
-	proofs, err := replay.Open(filepath.Join(dir, "used"))
-	if err != nil {
+// DefaultStore returns the SQLite store in an issuer's folder.
+func DefaultStore(dir string) store.Location {
+	return store.Location{File: filepath.Join(dir, "gitgrant.db")}
+}
+
+// OpenState opens the issuer's folder and store, and sets them up on first use.
+func OpenState(dir string, at store.Location, log *zap.Logger) (_ *State, err error) {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &State{dir: dir, at: at, log: log, stop: stop, rates: newRates()}
+	if s.store, err = store.Open(ctx, at); err != nil {
+		stop()
 		return nil, err
 	}
-	db, err := store.Open(context.Background(), filepath.Join(dir, "gitgrant.db"))
-	if err != nil {
-		return nil, errors.Join(err, proofs.Close())
+	s.store.Observe = func(entry api.Entry) {
+		if i := s.Current(); i != nil {
+			i.Observer.Recorded(entry)
+		}
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s := &State{dir: dir, store: db, proofs: proofs, stop: stop}
-	if err := db.Write(func(tx *store.Tx) (err error) { s.signer, err = tx.Signer(); return err }); err != nil {
+	if s.used = s.store; !at.Shared() {
+		s.files, err = replay.Open(filepath.Join(dir, "used"))
+		s.used = s.files
+	}
+	if err := cmp.Or(err, secrets.Load(), s.ensureKey()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.running.Go(func() {
-		for tick := time.Tick(time.Second); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				if err := s.expireRequests(); err != nil {
-					log.Error("cannot expire requests", zap.Error(err))
-				}
-			}
-		}
-	})
+	s.startUpkeep(ctx)
 	return s, nil
 }
 
-// Close releases the folder.
+// Close releases the folder and the store.
 func (s *State) Close() error {
 	s.stop()
 	s.running.Wait()
-	return errors.Join(s.store.Close(), s.proofs.Close())
+	err := s.store.Close()
+	if s.files != nil {
+		err = errors.Join(err, s.files.Close())
+	}
+	return err
 }
 
-// ensureFirstAdmin writes an admin token where the store has no live first one,
-// which is so at first start and after that token was revoked.
-func (s *State) ensureFirstAdmin(log *zap.Logger) error {
-	path := filepath.Join(s.dir, "admin.token")
-	return s.store.Write(func(tx *store.Tx) error {
-		tokens, err := tx.Tokens()
-		if err != nil {
-			return err
-		}
-		for _, token := range tokens {
-			if token.Kind != api.FirstAdmin || !token.Revoked.IsZero() {
-				continue
-			}
-			// An empty file is the operator's request for a new token.
-			if content, err := os.ReadFile(path); err != nil || strings.TrimSpace(string(content)) != "" {
-				return nil //nolint:nilerr // an operator may well have moved the file away
-			}
-			if _, err := tx.RevokeToken(token.ID); err != nil {
-				return err
-			}
-		}
-		token, err := addToken(tx, api.Token{Name: "first-admin", Kind: api.FirstAdmin}, "")
-		if err != nil {
-			return err
-		}
-		log.Info("writing the first admin token", zap.String("path", path))
-		return atomicfile.Write(path, []byte(token.Secret+"\n"), 0o600)
-	})
+// Current returns the issuer of the newest running configuration, or nil before the first.
+func (s *State) Current() *Issuer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.live) == 0 {
+		return nil
+	}
+	return s.live[len(s.live)-1]
+}
+
+// Retire ends a configuration. The last one stays, for the pushes that end during shutdown.
+func (i *Issuer) Retire() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if len(i.live) > 1 {
+		i.live = slices.DeleteFunc(i.live, func(live *Issuer) bool { return live == i })
+	}
+}
+
+// Location says which store is open.
+func (s *State) Location() store.Location { return s.at }
+
+// Ready reports why the issuer could not answer now.
+func (s *State) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+
+// OpenRequests counts the requests that wait for people.
+func (s *State) OpenRequests() (int64, error) { return s.store.CountOpenRequests("") }
+
+// Reviewer returns the issuer as an endpoint sees it. It always asks the newest
+// configuration, so that a push which is held across a reload meets the new policy.
+func (s *State) Reviewer() review.Issuer { return newest{s} }
+
+type newest struct{ state *State }
+
+func (n newest) Review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
+	return n.state.Current().review(ctx, sub)
+}
+
+func (n newest) Await(ctx context.Context, request string) (bool, error) {
+	return n.state.Current().await(ctx, request)
+}
+
+func (n newest) Record(_ context.Context, outcome review.Outcome) error {
+	return n.state.Current().record(outcome)
+}
+
+func (n newest) Admit(_ context.Context, a review.Admission) (review.Standing, error) {
+	return n.state.Current().admit(a)
 }

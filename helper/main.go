@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/gitgrant/gitgrant/helper/lfsagent"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 	"github.com/gitgrant/gitgrant/internal/version"
@@ -19,6 +20,12 @@ import (
 func main() {
 	if len(os.Args) == 2 && os.Args[1] == "--version" {
 		fmt.Println("git-remote-gitgrant version", version.Build)
+		return
+	}
+	if len(os.Args) == 2 && os.Args[1] == lfsagent.Flag {
+		if lfsagent.Run(os.Stdin, os.Stdout) != nil {
+			os.Exit(1)
+		}
 		return
 	}
 	if len(os.Args) != 3 {
@@ -32,7 +39,7 @@ func main() {
 }
 
 func run(remote, url string) error {
-	service, err := local.Greet(local.Hello{URL: url, Harness: os.Getenv(local.EnvHarness)})
+	service, err := local.Greet(local.Hello{URL: url})
 	if err != nil {
 		return err
 	}
@@ -40,6 +47,7 @@ func run(remote, url string) error {
 		service.Close()
 		return handOver(remote, url, service.Welcome.WhyNot)
 	}
+	defer service.Close()
 	stdin := bufio.NewReader(os.Stdin)
 	for {
 		line, err := stdin.ReadString('\n')

@@ -1,19 +1,25 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"github.com/gitgrant/gitgrant/helper/lfsagent"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 )
 
-func relay(service *local.Conn, gitService string, stdin io.Reader) error {
+func relay(service *local.Conn, gitService string, stdin *bufio.Reader) error {
 	var packs *installer
+	var outbox *lfsagent.Outbox
 	if gitService == "git-upload-pack" {
 		packs = newInstaller()
+	} else if gitService == "git-receive-pack" {
+		outbox = lfsagent.OpenOutbox(os.Getenv("GIT_DIR"))
+		defer outbox.Close()
 	}
 	if err := local.Send(service, local.Connect{Service: gitService, ReadyPacks: packs != nil}); err != nil {
 		return err
@@ -21,11 +27,11 @@ func relay(service *local.Conn, gitService string, stdin io.Reader) error {
 	uploaded := make(chan struct{})
 	go func() {
 		defer close(uploaded)
-		if _, err := io.CopyBuffer(struct{ io.Writer }{service}, struct{ io.Reader }{stdin}, make([]byte, 64<<10)); err != nil {
+		if upload(service, stdin, outbox) != nil {
 			// The service has answered early. Git reads that answer only after it has written everything.
 			_, _ = io.Copy(io.Discard, stdin)
 		}
-		_ = service.Conn.(interface{ CloseWrite() error }).CloseWrite() // ends a pushed pack
+		_ = service.CloseWrite() // ends a pushed pack
 	}()
 	err := receive(service.Packets, packs, uploaded)
 	if err = errors.Join(err, packs.close()); err == nil {
@@ -33,6 +39,22 @@ func relay(service *local.Conn, gitService string, stdin io.Reader) error {
 		<-uploaded
 	}
 	return err
+}
+
+// upload sends what git writes. Around a push it puts the LFS objects that git's pre-push hook has listed.
+func upload(service io.Writer, stdin *bufio.Reader, outbox *lfsagent.Outbox) error {
+	var files lfsagent.Files
+	if outbox != nil {
+		_, _ = stdin.Peek(1) // git writes only once the hook has ended
+		files = outbox.Take()
+		if _, err := service.Write(files.List()); err != nil {
+			return err
+		}
+	}
+	if _, err := io.CopyBuffer(struct{ io.Writer }{service}, struct{ io.Reader }{stdin}, make([]byte, 64<<10)); err != nil {
+		return err
+	}
+	return files.Send(service)
 }
 
 func receive(packets pktline.Reader, packs *installer, uploaded <-chan struct{}) error {

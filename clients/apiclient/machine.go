@@ -23,6 +23,7 @@ type Machine struct {
 	key     ed25519.PrivateKey
 	http    *http.Client
 	session atomic.Pointer[api.Session]
+	close   func()
 	offset  atomic.Int64 // the gateway's clock less ours
 }
 
@@ -33,6 +34,7 @@ func NewMachine(gateway string, key ed25519.PrivateKey, ca []byte) (*Machine, er
 		return nil, err
 	}
 	m := &Machine{url: gateway, key: key, http: client}
+	m.close = (&http.Client{Transport: client.Transport}).CloseIdleConnections
 	client.Transport = clockWatcher{client.Transport, m}
 	return m, nil
 }
@@ -79,6 +81,9 @@ func withKey[In, Out any](ctx context.Context, m *Machine, token string, route j
 	}
 	return out, err
 }
+
+// Close ends the idle connections.
+func (m *Machine) Close() { m.close() }
 
 // Enroll registers the key.
 func (m *Machine) Enroll(ctx context.Context, token, name string) (api.Machine, error) {

@@ -86,3 +86,9 @@ func Time(t time.Time) string {
 	}
 	return t.Local().Format(time.DateTime)
 }
+
+// Say prints one line for people.
+func Say(cmd *cobra.Command, format string, args ...any) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(fmt.Sprintf(format, args...)))
+	return err
+}

@@ -3,12 +3,15 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"crypto/ed25519"
-	"crypto/rand"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -16,13 +19,17 @@ import (
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
+	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
+	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/local"
 )
 
 type enrollFlags struct {
-	name, caFile string
-	replace      bool
+	machine.Request
+	caFile                 string
+	sso, actions, noSocket bool
 }
 
 func enrollCommand() *cobra.Command {
@@ -30,59 +37,107 @@ func enrollCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "enroll URL",
 		Short: "Make this machine's key and register it with a gateway",
-		Long:  "Make this machine's key and register it with a gateway.\n\nThe token from `gitgrantctl enroll USER` is read from standard input.",
-		Args:  cli.Args(1),
-		RunE:  inHome(f.run),
+		Long: "Make this machine's key and register it with a gateway.\n\n" +
+			"Standard input gives the token: one from `gitgrantctl enroll USER`, or a workload's OIDC token.",
+		Args: cli.Args(1),
+		RunE: inHome(f.run),
 	}
-	cmd.Flags().StringVar(&f.name, "name", "", "what admins and approvers see this machine as (default: its host name)")
+	cmd.Flags().StringVar(&f.Name, "name", "", "what admins and approvers see this machine as (default: its host name)")
 	cmd.Flags().StringVar(&f.caFile, "ca-file", "", "trust only these certificates for the gateway")
-	cmd.Flags().BoolVar(&f.replace, "replace", false, "replace the enrolment that this machine has")
+	cmd.Flags().BoolVar(&f.Replace, "replace", false, "replace the enrolment that this account has")
+	cmd.Flags().BoolVar(&f.sso, "sso", false, "take no token: confirm a code in the gateway's console, signed in as yourself")
+	cmd.Flags().BoolVar(&f.actions, "github-actions", false, "take the job's OIDC token from GitHub Actions")
+	cmd.Flags().BoolVar(&f.noSocket, "no-socket", false, "work without a service, for containers, CI and sandboxes; agents can then read the key")
+	cmd.MarkFlagsMutuallyExclusive("sso", "github-actions")
 	return cmd
 }
 
-func (f *enrollFlags) run(cmd *cobra.Command, home string, args []string) error {
-	gateway, err := baseurl.ParseOrigin(args[0])
-	if err != nil {
+func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (err error) {
+	if f.Gateway, err = baseurl.ParseOrigin(args[0]); err != nil {
 		return err
 	}
-	if _, err := machine.Load(home); !f.replace && !errors.Is(err, machine.ErrNotEnrolled) {
-		return cmp.Or(err, errors.New("this machine is already enrolled; add --replace to enrol it anew"))
+	if home.Shared() && f.noSocket {
+		if home, err = local.OwnHome(); err != nil || os.Getenv(local.EnvHome) != "" {
+			return cmp.Or(err, errors.New("--no-socket keeps the key in a folder of your own; unset "+local.EnvHome))
+		}
 	}
-	// All that can fail here comes first, since the token works only once.
+	if _, err := machine.Load(string(home)); err == nil && !f.Replace {
+		return machine.ErrEnrolled
+	}
 	ca, err := apiclient.ReadCA(f.caFile)
-	if err := errors.Join(err, os.MkdirAll(home, 0o700)); err != nil {
-		return err
-	}
-	enrolment := &machine.Enrolment{Gateway: gateway, CA: string(ca), Seed: make([]byte, ed25519.SeedSize)}
-	rand.Read(enrolment.Seed)
-	client, err := enrolment.Client()
-	if err != nil {
-		return err
-	}
-	token, err := readToken(cmd)
 	if err != nil {
 		return err
 	}
 	hostname, _ := os.Hostname() // a name is only a courtesy
-	registered, err := client.Enroll(cmd.Context(), token, cmp.Or(f.name, hostname))
+	f.CA, f.Name = string(ca), cmp.Or(f.Name, hostname)
+	registered, err := f.withToken(cmd, func(token string) (api.Machine, error) {
+		if f.Token = token; home.Shared() {
+			return service.Enrol.Do(cmd.Context(), "", f.Request)
+		}
+		return machine.Enrol(cmd.Context(), string(home), f.Request)
+	})
+	if err == nil && !home.Shared() {
+		err = cmp.Or(f.markMode(home), machine.WriteHostFile(home))
+	}
 	if err != nil {
 		return err
 	}
-	enrolment.User, enrolment.Machine = registered.User, registered.ID
-	if err := enrolment.Save(home); err != nil {
-		return err
+	next := "run `gitgrant install claude-code`, `codex` or `gemini`, or start any agent with `gitgrant run -- COMMAND`"
+	if !home.Shared() && !f.noSocket && !serviceJob(home).Running() {
+		next = "run `gitgrant service start`. Then " + next
 	}
-	next := "Start"
-	if f.replace {
-		next = "Restart"
+	return cmp.Or(cli.Say(cmd, "Enrolled as %s, machine %s.", registered.User, registered.ID), cli.Say(cmd, "Next, %s.", next))
+}
+
+func (f *enrollFlags) markMode(home local.Home) error {
+	if f.noSocket {
+		return os.WriteFile(home.Path(local.NoSocketName), nil, 0o644)
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Enrolled as %s, machine %s.\n%s `gitgrant service`, then start agents with `gitgrant run -- COMMAND`.\n",
-		safetext.Line(registered.User), safetext.Line(registered.ID), next)
-	session, err := client.Renew(cmd.Context())
+	return os.RemoveAll(home.Path(local.NoSocketName))
+}
+
+func (f *enrollFlags) withToken(cmd *cobra.Command, enrol func(string) (api.Machine, error)) (api.Machine, error) {
+	source := readToken
+	switch {
+	case f.sso, !f.actions && term.IsTerminal(int(os.Stdin.Fd())) && f.gatewayHasSSO(cmd.Context()):
+		return apiclient.Confirmed(cmd.Context(), cmd.ErrOrStderr(), f.Gateway, api.ForEnrolment, enrol)
+	case f.actions:
+		source = f.actionsToken
+	}
+	token, err := source(cmd)
 	if err != nil {
-		return err
+		return api.Machine{}, err
 	}
-	return machine.WriteHostFile(home, session.Hosts)
+	return enrol(token)
+}
+
+func (f *enrollFlags) gatewayHasSSO(ctx context.Context) bool {
+	client, err := apiclient.WithToken(f.Gateway, "", []byte(f.CA))
+	if err != nil {
+		return false
+	}
+	options, _ := api.SignInOptions.Call(ctx, client, jsonhttp.None{}) // the enrolment itself reports a failure
+	return options.SSO
+}
+
+// actionsToken asks the runner for a token whose audience is the gateway.
+func (f *enrollFlags) actionsToken(cmd *cobra.Command) (string, error) {
+	address, secret := os.Getenv("ACTIONS_ID_TOKEN_REQUEST_URL"), os.Getenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
+	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodGet, address+"&audience="+url.QueryEscape(f.Gateway), nil)
+	if address == "" || secret == "" || err != nil {
+		return "", errors.New("the job has no OIDC token; give it `permissions: id-token: write`")
+	}
+	req.Header.Set("Authorization", "Bearer "+secret)
+	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
+	if err != nil {
+		return "", fmt.Errorf("cannot get the job's OIDC token: %w", errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	var answer struct{ Value string }
+	if json.NewDecoder(resp.Body).Decode(&answer) != nil || answer.Value == "" {
+		return "", fmt.Errorf("the runner answered %s in place of the job's OIDC token", resp.Status)
+	}
+	return answer.Value, nil
 }
 
 func readToken(cmd *cobra.Command) (string, error) {
@@ -92,7 +147,7 @@ func readToken(cmd *cobra.Command) (string, error) {
 	found := make(chan string, 1)
 	go func() {
 		defer close(found)
-		for lines := bufio.NewScanner(io.LimitReader(cmd.InOrStdin(), 4<<10)); lines.Scan(); {
+		for lines := bufio.NewScanner(io.LimitReader(cmd.InOrStdin(), 32<<10)); lines.Scan(); {
 			if token := apiclient.CleanToken(lines.Text()); token != "" {
 				found <- token
 				return

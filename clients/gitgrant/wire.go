@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,30 +15,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/local"
 )
 
-const helperName = "git-remote-gitgrant"
-
-// wiring refuses where git would silently go around the gateway, or could not find the helper.
-func wiring(home string) ([]machine.Variable, error) {
-	if _, err := os.Stat(machine.HostFile(home)); err != nil {
-		if _, err := machine.Load(home); err != nil {
-			return nil, err
-		}
-		return nil, errors.New("the host file is missing; start `gitgrant service`, which writes it")
-	}
-	variables, err := machine.Wiring(home, os.Getenv)
-	if _, missing := exec.LookPath(helperName); err != nil || missing == nil {
-		return variables, err
-	}
-	self, err := os.Executable()
-	if err == nil {
-		_, err = exec.LookPath(filepath.Join(filepath.Dir(self), helperName))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is neither on PATH nor beside gitgrant; install it in one of those places", helperName)
-	}
-	return append(variables, machine.Variable{Name: "PATH", Value: os.Getenv("PATH") + string(os.PathListSeparator) + filepath.Dir(self)}), nil
-}
-
 func envCommand() *cobra.Command {
 	var shell string
 	var asJSON bool
@@ -48,8 +23,8 @@ func envCommand() *cobra.Command {
 		Short:   "Print the variables that send git through the gateway",
 		Example: `  eval "$(gitgrant env)"`,
 		Args:    cli.Args(0),
-		RunE: inHome(func(cmd *cobra.Command, home string, _ []string) error {
-			variables, err := wiring(home)
+		RunE: inHome(func(cmd *cobra.Command, home local.Home, _ []string) error {
+			variables, err := machine.WiringHere(home)
 			if err != nil {
 				return err
 			}
@@ -76,11 +51,11 @@ func runCommand() *cobra.Command {
 		Use:     "run -- COMMAND [ARG...]",
 		Short:   "Start an agent whose git goes through the gateway",
 		Example: "  gitgrant run -- claude",
-		RunE: inHome(func(cmd *cobra.Command, home string, args []string) error {
+		RunE: inHome(func(cmd *cobra.Command, home local.Home, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("usage: %s", cmd.UseLine())
 			}
-			variables, err := wiring(home)
+			variables, err := machine.WiringHere(home)
 			if err != nil {
 				return err
 			}
@@ -90,16 +65,14 @@ func runCommand() *cobra.Command {
 				}
 				variables = append(variables, machine.Variable{Name: local.EnvHarness, Value: harness})
 			}
-			for _, v := range variables {
-				if err := os.Setenv(v.Name, v.Value); err != nil {
-					return err
-				}
+			if repo := machine.GitHubRepo(home); repo != "" && os.Getenv("GH_REPO") == "" {
+				variables = append(variables, machine.Variable{Name: "GH_REPO", Value: repo})
 			}
 			path, err := exec.LookPath(args[0])
 			if err != nil {
 				return fmt.Errorf("cannot run %q: %w", args[0], errors.Unwrap(err))
 			}
-			return become(path, args)
+			return become(path, args, machine.Environ(os.Environ(), variables))
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)

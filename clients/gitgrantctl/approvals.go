@@ -47,16 +47,16 @@ func (c *ctl) approvals() *cobra.Command {
 				decision.Request = args[0]
 				return show(cmd, c, api.Decide, decision, func(r api.Request) error {
 					if r.State == api.Open {
-						return say(cmd, "Your approval of request %s is recorded; it needs %s in all.", r.ID, r.Needs)
+						return cli.Say(cmd, "Your approval of request %s is recorded; it needs %s in all.", r.ID, r.Needs)
 					}
-					return say(cmd, "Request %s is %s.", r.ID, r.State)
+					return cli.Say(cmd, "Request %s is %s.", r.ID, r.State)
 				})
 			},
 		}
 		cmd.Flags().StringVarP(&decision.Comment, "comment", "m", "", "a comment for the audit record; git shows that of a denial")
 		return cmd
 	}
-	return cli.Group("approvals", "See and decide held pushes and fetches",
+	return cli.Group("approvals", "See and decide held pushes, fetches, tool calls and commands",
 		list, showCmd, decide("approve", "Approve a request", true), decide("deny", "Deny a request", false))
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -24,7 +23,7 @@ func (c *ctl) enroll() *cobra.Command {
 			return show(cmd, c, api.Invite, req, func(invitation api.Invitation) error {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Before %s, run `gitgrant enroll %s` on the agent's machine and give it this token:\n",
 					cli.Time(invitation.Expires), safetext.Line(invitation.Gateway))
-				return say(cmd, "%s", invitation.Token)
+				return cli.Say(cmd, "%s", invitation.Token)
 			})
 		},
 	}
@@ -33,20 +32,10 @@ func (c *ctl) enroll() *cobra.Command {
 }
 
 func (c *ctl) machines() *cobra.Command {
-	return &cobra.Command{
-		Use:   "machines",
-		Short: "List the enrolled machines",
-		Args:  cli.Args(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return show(cmd, c, api.ListMachines, jsonhttp.None{}, func(machines []api.Machine) error {
-				table := cli.NewTable(cmd.OutOrStdout(), "ID", "USER", "NAME", "ENROLLED", "LAST SEEN", "REVOKED")
-				for _, m := range machines {
-					table.Row(m.ID, m.User, m.Name, cli.Time(m.Enrolled), cli.Time(m.LastSeen), cli.Time(m.Revoked))
-				}
-				return table.Flush()
-			})
-		},
-	}
+	return listing(c, "machines", "List the enrolled machines", api.ListMachines, []string{"ID", "USER", "NAME", "ENROLLED", "LAST SEEN", "EXPIRES", "REVOKED"},
+		func(m api.Machine) []string {
+			return []string{m.ID, m.User, m.Name, cli.Time(m.Enrolled), cli.Time(m.LastSeen), cli.Time(m.Expires), cli.Time(m.Revoked)}
+		})
 }
 
 func (c *ctl) revoke() *cobra.Command {
@@ -62,7 +51,7 @@ func (c *ctl) revoke() *cobra.Command {
 		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return show(cmd, c, api.RevokeMachine, args[0], func(m api.Machine) error {
-				return say(cmd, "Revoked machine %s (%s on %s).", m.ID, m.User, m.Name)
+				return cli.Say(cmd, "Revoked machine %s (%s on %s).", m.ID, m.User, m.Name)
 			})
 		},
 	}

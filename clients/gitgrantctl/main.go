@@ -13,6 +13,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 	"github.com/gitgrant/gitgrant/internal/simcli"
@@ -29,7 +30,7 @@ func main() {
 	root := &cobra.Command{
 		Use:   "gitgrantctl",
 		Short: "Administer a gitgrant gateway and decide its requests",
-		Long:  "Administer a gitgrant gateway and decide its requests.\n\nThe token comes from --token-file, $GITGRANT_TOKEN or the file $GITGRANT_TOKEN_FILE.",
+		Long:  "Administer a gitgrant gateway and decide its requests.\n\nThe token comes from --token-file, $GITGRANT_TOKEN, the file $GITGRANT_TOKEN_FILE or `gitgrantctl login`.",
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.url, "url", "", "the gateway (default $GITGRANT_URL)")
@@ -37,14 +38,36 @@ func main() {
 	flags.StringVar(&c.caFile, "ca-file", "", "trust only these certificates for the gateway (default $GITGRANT_CA_FILE)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	root.AddCommand(c.enroll(), c.machines(), c.revoke(), c.repos(), c.audit(), c.approvals(), c.tokens(),
+		c.login(), c.logout(), c.link(), c.people(), c.keys(), c.setup(),
 		simcli.Command(func(ctx context.Context, s api.Scenario) (api.Simulation, error) {
 			return call(ctx, c, api.Simulate, s)
 		}))
 	cli.Main(root)
 }
 
+// target returns the gateway and its certificates. A stored login counts only for its own gateway.
+func (c *ctl) target(named string) (login apiclient.Login, err error) {
+	if login, err = apiclient.LoadLogin(); err != nil {
+		return login, err
+	}
+	url := cmp.Or(named, c.url, os.Getenv("GITGRANT_URL"), login.Gateway)
+	if url == "" {
+		return login, errors.New("no gateway is named; run `gitgrantctl login URL`, set GITGRANT_URL, or pass --url")
+	}
+	if url, err = baseurl.ParseOrigin(url); err != nil || url != login.Gateway {
+		login = apiclient.Login{Gateway: url}
+	}
+	ca, caErr := apiclient.ReadCA(cmp.Or(c.caFile, os.Getenv("GITGRANT_CA_FILE")))
+	login.CA = cmp.Or(string(ca), login.CA)
+	return login, cmp.Or(err, caErr)
+}
+
 func (c *ctl) client() (jsonhttp.Client, error) {
-	url, token, tokenFile := cmp.Or(c.url, os.Getenv("GITGRANT_URL")), os.Getenv("GITGRANT_TOKEN"), c.tokenFile
+	login, err := c.target("")
+	if err != nil {
+		return jsonhttp.Client{}, err
+	}
+	token, tokenFile := os.Getenv("GITGRANT_TOKEN"), c.tokenFile
 	if token == "" {
 		tokenFile = cmp.Or(tokenFile, os.Getenv("GITGRANT_TOKEN_FILE"))
 	}
@@ -55,17 +78,10 @@ func (c *ctl) client() (jsonhttp.Client, error) {
 		}
 		token = string(content)
 	}
-	switch {
-	case url == "":
-		return jsonhttp.Client{}, errors.New("no gateway is named; set GITGRANT_URL, or pass --url")
-	case token == "":
-		return jsonhttp.Client{}, errors.New("no token is given; set GITGRANT_TOKEN, or pass --token-file (the gateway logs the path of the first one)")
+	if token = cmp.Or(token, login.Token.Secret); token == "" {
+		return jsonhttp.Client{}, errors.New("no token is given; run `gitgrantctl login`, set GITGRANT_TOKEN, or pass --token-file (the gateway logs the path of the first one)")
 	}
-	ca, err := apiclient.ReadCA(cmp.Or(c.caFile, os.Getenv("GITGRANT_CA_FILE")))
-	if err != nil {
-		return jsonhttp.Client{}, err
-	}
-	return apiclient.WithToken(url, token, ca)
+	return apiclient.WithToken(login.Gateway, token, []byte(login.CA))
 }
 
 func call[In, Out any](ctx context.Context, c *ctl, route jsonhttp.Route[In, Out], in In) (none Out, _ error) {
@@ -103,8 +119,15 @@ func completeFrom[In, Item any](c *ctl, route jsonhttp.Route[In, []Item], descri
 	}
 }
 
-// say prints one line for people.
-func say(cmd *cobra.Command, format string, args ...any) error {
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), safetext.Line(fmt.Sprintf(format, args...)))
-	return err
+// listing returns a command that prints a table of what a call returns.
+func listing[Item any](c *ctl, use, short string, route jsonhttp.Route[jsonhttp.None, []Item], headings []string, row func(Item) []string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cli.Args(0), RunE: func(cmd *cobra.Command, _ []string) error {
+		return show(cmd, c, route, jsonhttp.None{}, func(items []Item) error {
+			table := cli.NewTable(cmd.OutOrStdout(), headings...)
+			for _, item := range items {
+				table.Row(row(item)...)
+			}
+			return table.Flush()
+		})
+	}}
 }

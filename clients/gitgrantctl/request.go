@@ -23,7 +23,9 @@ func printRequest(out io.Writer, r api.Request) error {
 	}
 	table.Row("request:", r.ID+" ("+state+")")
 	table.Row("asks for:", r.Asks())
-	table.Row("repository:", string(r.Repo)+" on "+r.Upstream)
+	if r.Repo != "" {
+		table.Row("repository:", string(r.Repo)+" on "+r.Upstream)
+	}
 	table.Row("user:", r.User)
 	table.Row("machine:", strings.TrimSpace(r.Host+" ("+r.Machine+") "+r.Harness))
 	for _, need := range r.Needs {
@@ -40,6 +42,9 @@ func printRequest(out io.Writer, r api.Request) error {
 	}
 	if err := table.Flush(); err != nil {
 		return err
+	}
+	if r.Text != "" {
+		fmt.Fprintf(w, "\n%s\n", indent(r.Text))
 	}
 	if len(r.Details) < len(r.Updates) {
 		fmt.Fprintln(w, "\nOnly the people who may decide this request, and its user, see its commits and diff.")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -22,34 +21,24 @@ func (c *ctl) tokens() *cobra.Command {
 			return show(cmd, c, api.CreateToken, req, func(token api.Token) error {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Token %s lasts until %s and is shown once. Keep it where no agent can read it:\n",
 					safetext.Line(token.ID), cli.Time(token.Expires))
-				return say(cmd, "%s", token.Secret)
+				return cli.Say(cmd, "%s", token.Secret)
 			})
 		},
 	}
 	create.Flags().StringVar(&req.User, "user", "", "the person whose roles the token carries")
 	create.Flags().StringVar(&req.Name, "name", "", "what the token is for")
 	create.Flags().DurationVar(&req.TTL, "ttl", 30*24*time.Hour, "how long the token lasts")
-	list := &cobra.Command{
-		Use:   "list",
-		Short: "List the tokens",
-		Args:  cli.Args(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return show(cmd, c, api.ListTokens, jsonhttp.None{}, func(tokens []api.Token) error {
-				table := cli.NewTable(cmd.OutOrStdout(), "ID", "NAME", "KIND", "USER", "EXPIRES", "REVOKED")
-				for _, t := range tokens {
-					table.Row(t.ID, t.Name, string(t.Kind), t.User, cli.Time(t.Expires), cli.Time(t.Revoked))
-				}
-				return table.Flush()
-			})
-		},
-	}
+	list := listing(c, "list", "List the tokens, logins and console sessions", api.ListTokens, []string{"ID", "NAME", "KIND", "USER", "EXPIRES", "REVOKED"},
+		func(t api.Token) []string {
+			return []string{t.ID, t.Name, string(t.Kind), t.User, cli.Time(t.Expires), cli.Time(t.Revoked)}
+		})
 	revoke := &cobra.Command{
 		Use:               "revoke TOKEN-ID",
 		Short:             "End a token",
 		Args:              cli.Args(1),
 		ValidArgsFunction: completeFrom(c, api.ListTokens, func(t api.Token) (string, string) { return t.ID, t.Name }),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return show(cmd, c, api.RevokeToken, args[0], func(t api.Token) error { return say(cmd, "Revoked token %s (%s).", t.ID, t.Name) })
+			return show(cmd, c, api.RevokeToken, args[0], func(t api.Token) error { return cli.Say(cmd, "Revoked token %s (%s).", t.ID, t.Name) })
 		},
 	}
 	return cli.Group("tokens", "Manage the tokens of admins and approvers", create, list, revoke)

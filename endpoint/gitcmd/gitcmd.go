@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/version"
 )
 
 var binary = sync.OnceValues(func() (string, error) { return exec.LookPath("git") })
@@ -27,9 +28,8 @@ func Check() error {
 	if err != nil {
 		return fmt.Errorf("the endpoint needs git on its PATH: %w", err)
 	}
-	var major, minor int
-	if _, err := fmt.Sscanf(out, "git version %d.%d", &major, &minor); err != nil || major == 2 && minor < 33 || major < 2 {
-		return fmt.Errorf("the endpoint needs git 2.33 or newer, and found %q", strings.TrimSpace(out))
+	if !version.SupportsGit(out) {
+		return fmt.Errorf("the endpoint needs git %s or newer, and found %q", version.MinGit, strings.TrimSpace(out))
 	}
 	return nil
 }

@@ -12,9 +12,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/gitgrant/gitgrant/endpoint/secrets"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // maxOldVersion bounds an earlier version that is searched for a secret. In a larger one, the secret counts as new.
@@ -80,6 +81,9 @@ func (in *Inspection) read(obj object, c *content, scanner *secrets.Scanner) (er
 	case "tree":
 		return nil
 	case "blob":
+		if obj.size <= lfs.MaxPointer {
+			return in.readSmallBlob(obj, c, scanner)
+		}
 		return scanner.Scan(string(obj.id), c.paths[obj.id], obj.content, obj.size)
 	case "commit", "tag":
 		if c.texts[obj.id], err = obj.text(); err == nil && in.fresh[obj.id] {

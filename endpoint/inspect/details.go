@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/endpoint/secrets"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // What one request stores. The refs of a push share each of these, in their order.

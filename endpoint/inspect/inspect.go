@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/endpoint/secrets"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // maxFacts bounds the memory of one inspection, in about the bytes of its
@@ -35,6 +36,7 @@ type Inspection struct {
 	commitAt   map[gitwire.OID]int           // places in Facts.Commits
 	diffs      map[comparison][]fileChange
 	matches    map[string][]secrets.Match // by object
+	pointers   map[gitwire.OID]lfs.Object // the new blobs whose LFS content came with the push
 }
 
 // refState is one update during inspection.
@@ -52,6 +54,7 @@ func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update) (*In
 	in := &Inspection{
 		Refused: gitwire.Report{}, q: q, git: q.git(), parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{},
 		answers: map[string][]gitwire.OID{}, commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{},
+		pointers: map[gitwire.OID]lfs.Object{},
 	}
 	for _, ref := range q.Refs {
 		if ref.Name == q.DefaultBranch {

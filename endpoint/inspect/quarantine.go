@@ -14,6 +14,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -45,6 +46,8 @@ type Quarantine struct {
 	// Refs are the upstream's branches and tags; the mirror holds them all.
 	Refs          []gitwire.Ref
 	DefaultBranch gitwire.RefName
+	// LFS holds the content that came with the push.
+	LFS map[lfs.Object]*io.SectionReader
 }
 
 // git returns the repository with git's memory bounded.
@@ -58,7 +61,7 @@ func (q *Quarantine) allocation() int64 {
 }
 
 // Unpack indexes the pack and checks each object and each link strictly.
-func (q *Quarantine) Unpack(ctx context.Context, pack *os.File) error {
+func (q *Quarantine) Unpack(ctx context.Context, pack *io.SectionReader) error {
 	count, err := gitwire.PackObjects(pack)
 	if err != nil {
 		return Refusal("the pack is missing or cut short; push again")
@@ -91,4 +94,9 @@ func (q *Quarantine) Pack(ctx context.Context, tips []gitwire.OID, caps gitwire.
 		args = append(args, "--delta-base-offset")
 	}
 	return q.Repo.Run(ctx, gitcmd.Revs(tips, gitwire.Tips(q.Refs)...), out, args...)
+}
+
+// MergeBase returns where two commits last met, or "".
+func (q *Quarantine) MergeBase(ctx context.Context, one, other gitwire.OID) (gitwire.OID, error) {
+	return (&Inspection{git: q.git(), answers: map[string][]gitwire.OID{}}).mergeBase(ctx, one, other)
 }

@@ -34,12 +34,20 @@ type Remote struct {
 	idle     time.Duration
 }
 
-// request is one exchange of git's HTTP protocol. Its body can be sent again.
+// request is one exchange under the repository's URL. Its body can be sent again.
 type request struct {
-	service gitwire.Service
-	access  Access
-	body    func() io.Reader // nil for an advertisement
-	size    int64
+	path   string
+	access Access
+	// sends and accepts are the media types of the body and of the answer.
+	sends, accepts string
+	body           func() io.Reader // nil for a GET
+	size           int64
+	// once is set where a request that may have arrived must not be sent again.
+	once bool
+}
+
+func post(path string, access Access, sends, accepts string, body []byte) request {
+	return request{path: path, access: access, sends: sends, accepts: accepts, body: func() io.Reader { return bytes.NewReader(body) }, size: int64(len(body))}
 }
 
 // Advertisement opens the service's first answer.
@@ -48,34 +56,35 @@ func (r *Remote) Advertisement(ctx context.Context, service gitwire.Service) (io
 	if service == gitwire.ReceivePack {
 		access = Write
 	}
-	return r.exchange(ctx, request{service: service, access: access})
+	return r.exchange(ctx, request{path: "info/refs?service=" + string(service), access: access, accepts: service.MediaType("advertisement")})
 }
 
 // Command sends a request of protocol version 2.
 func (r *Remote) Command(ctx context.Context, cmd *gitwire.Command) (io.ReadCloser, error) {
-	body := cmd.Encode()
-	return r.exchange(ctx, request{gitwire.UploadPack, Read, func() io.Reader { return bytes.NewReader(body) }, int64(len(body))})
+	const service = gitwire.UploadPack
+	return r.exchange(ctx, post(string(service), Read, service.MediaType("request"), service.MediaType("result"), cmd.Encode()))
 }
 
 // Push sends commands and a pack. After ErrLost it is not sent again: the caller must read the refs back.
 func (r *Remote) Push(ctx context.Context, access Access, commands []byte, pack *io.SectionReader) (io.ReadCloser, error) {
-	body := func() io.Reader {
+	const service = gitwire.ReceivePack
+	req := post(string(service), access, service.MediaType("request"), service.MediaType("result"), commands)
+	req.once, req.size, req.body = true, req.size+pack.Size(), func() io.Reader {
 		return io.MultiReader(bytes.NewReader(commands), io.NewSectionReader(pack, 0, pack.Size()))
 	}
-	return r.exchange(ctx, request{gitwire.ReceivePack, access, body, int64(len(commands)) + pack.Size()})
+	return r.exchange(ctx, req)
 }
 
 func (r *Remote) exchange(ctx context.Context, req request) (io.ReadCloser, error) {
-	u, scope := r.upstream, fmt.Sprint(r.repo.ID, " ", req.access)
-	repeatable := req.service == gitwire.UploadPack || req.body == nil
+	u, scope := r.upstream, r.scope(req.access)
 	for retries := 2; ; {
-		token, err := u.tokens.Get(ctx, scope, func(ctx context.Context) (Token, error) { return u.credential.Mint(ctx, r.repo, req.access) })
+		token, err := r.token(ctx, req.access)
 		if err != nil {
 			return nil, r.explainMove(ctx, err)
 		}
 		resp, err := r.send(ctx, req, token)
 		if err != nil {
-			if retries--; repeatable && retries >= 0 && ctx.Err() == nil && !errors.Is(err, errStalled) {
+			if retries--; !req.once && retries >= 0 && ctx.Err() == nil && !errors.Is(err, errStalled) {
 				continue
 			}
 			return nil, errors.Join(Failure("%s cannot be reached (%v); try again", u.Name, err), ErrLost)
@@ -110,36 +119,45 @@ func (r *Remote) exchange(ctx context.Context, req request) (io.ReadCloser, erro
 	}
 }
 
+func (r *Remote) scope(access Access) string { return fmt.Sprint(r.repo.ID, " ", access) }
+
+func (r *Remote) token(ctx context.Context, access Access) (Token, error) {
+	return r.upstream.tokens.Get(ctx, r.scope(access), func(ctx context.Context) (Token, error) { return r.upstream.credential.Mint(ctx, r.repo, access) })
+}
+
 var errStalled = errors.New("it stopped sending or taking data")
 
 // send builds the request from nothing, so no header of the client's reaches the upstream.
 func (r *Remote) send(ctx context.Context, req request, token Token) (*http.Response, error) {
+	header, method := http.Header{"Authorization": {"Basic " + token.basic()}}, http.MethodGet
+	if strings.HasSuffix(req.path, string(gitwire.UploadPack)) {
+		header.Set("Git-Protocol", "version=2")
+	}
+	var body io.Reader
+	if req.body != nil {
+		method, body = http.MethodPost, req.body()
+		header.Set("Content-Type", req.sends)
+		header.Set("Accept", req.accepts)
+	}
+	return r.do(ctx, method, fmt.Sprintf("%s/%s.git/%s", r.upstream.Origin, r.repo.Name, req.path), header, body, req.size)
+}
+
+// do makes a request that ends when the other side stalls. Its errors leave out the URL.
+func (r *Remote) do(ctx context.Context, method, target string, header http.Header, source io.Reader, size int64) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	watchdog := time.AfterFunc(r.idle, func() { cancel(errStalled) })
 	finish := func() { watchdog.Stop(); cancel(nil) }
-	method, target := http.MethodGet, "info/refs?service="+string(req.service)
 	var body io.Reader
-	if req.body != nil {
-		method, target = http.MethodPost, string(req.service)
-		source := req.body()
+	if size > 0 {
 		body = readerFunc(func(p []byte) (int, error) { watchdog.Reset(r.idle); return source.Read(p) })
 	}
-	out, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("%s/%s.git/%s", r.upstream.Origin, r.repo.Name, target), body)
-	if err != nil {
-		finish()
-		return nil, err
+	var resp *http.Response
+	out, err := http.NewRequestWithContext(ctx, method, target, body)
+	if err == nil {
+		out.ContentLength, out.Header = size, header
+		out.Header.Set("User-Agent", "git/2 gitgrant/"+version.Build)
+		resp, err = r.upstream.http.Do(out)
 	}
-	out.ContentLength = req.size
-	out.Header.Set("Authorization", "Basic "+token.basic())
-	out.Header.Set("User-Agent", "git/2 gitgrant/"+version.Build)
-	if req.service == gitwire.UploadPack {
-		out.Header.Set("Git-Protocol", "version=2")
-	}
-	if req.body != nil {
-		out.Header.Set("Content-Type", req.service.MediaType("request"))
-		out.Header.Set("Accept", req.service.MediaType("result"))
-	}
-	resp, err := r.upstream.http.Do(out)
 	if err != nil {
 		finish()
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
@@ -172,11 +190,7 @@ type watchedBody struct {
 func (b watchedBody) Close() error { return b.close() }
 
 func (r *Remote) checkType(req request, resp *http.Response) (io.ReadCloser, error) {
-	want := req.service.MediaType("result")
-	if req.body == nil {
-		want = req.service.MediaType("advertisement")
-	}
-	if got, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")); got != want {
+	if got, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")); got != req.accepts {
 		resp.Body.Close()
 		return nil, errors.Join(Failure("%s did not answer as a git server; ask the gateway's operator to check its URL", r.upstream.Name), ErrLost)
 	}

@@ -37,6 +37,9 @@ func (p *Policy) Satisfied(needs api.Needs, owner string, votes []api.Vote) bool
 
 // approvable reports whether enough people exist to meet a need of the owner's request.
 func (p *Policy) approvable(need api.Need, owner string) bool {
+	if p.givenToGroup(need.Approvers) {
+		return true
+	}
 	count := 0
 	for person := range p.users {
 		if p.qualifies(person, need, owner) {
@@ -50,6 +53,9 @@ func (p *Policy) approvable(need api.Need, owner string) bool {
 
 // checkApprovable refuses a hold that could never be released, whoever asked.
 func (p *Policy) checkApprovable(r *rule) *ConfigError {
+	if len(p.groups) > 0 && r.Approvals == 1 && slices.Contains(r.Approvers, api.Owner) {
+		return nil
+	}
 	var askers, everyone []string
 	for user, roles := range p.users {
 		everyone = append(everyone, user)

@@ -1,4 +1,4 @@
-// Package policy is the one engine that decides fetches and pushes. It does no I/O.
+// Package policy is the one engine that decides fetches, pushes, tool calls and shell commands. It does no I/O.
 package policy
 
 import (
@@ -15,16 +15,21 @@ import (
 type Config struct {
 	Roles []Role `json:"roles,omitempty"`
 	Users []User `json:"users,omitempty"`
-	Rules []Rule `json:"rules,omitempty"`
+	// Groups give roles to the members of the identity provider's groups.
+	Groups []User `json:"groups,omitempty"`
+	Rules  []Rule `json:"rules,omitempty"`
+	// UnmatchedCommands is "allow" (the default) or "deny". A git push that no rule matches is denied either way.
+	UnmatchedCommands api.Effect `json:"unmatched_commands,omitempty"`
 }
 
 // Role covers repositories on one upstream. A role that covers none only names a group of people.
 type Role struct {
 	Name string `json:"name"`
 	// Upstream may be left out where there is only one.
-	Upstream string   `json:"upstream,omitempty"`
-	Fetch    Coverage `json:"fetch,omitzero"`
-	Push     Coverage `json:"push,omitzero"`
+	Upstream string         `json:"upstream,omitempty"`
+	Fetch    Coverage       `json:"fetch,omitzero"`
+	Push     Coverage       `json:"push,omitzero"`
+	Tools    []ToolCoverage `json:"tools,omitempty"`
 	// Admin lets the role's people administer the gateway.
 	Admin bool `json:"admin,omitempty"`
 }
@@ -35,7 +40,13 @@ type Coverage struct {
 	Properties []review.Property `json:"properties,omitempty"`
 }
 
-// User is a person and their roles.
+// ToolCoverage binds tools, or the sets "read" and "write", to repositories.
+type ToolCoverage struct {
+	Tools []string `json:"tools"`
+	Coverage
+}
+
+// User is a person, or a group, and their roles.
 type User struct {
 	Name  string   `json:"name"`
 	Roles []string `json:"roles,omitempty"`
@@ -44,7 +55,7 @@ type User struct {
 // Rule gives an effect to what meets all of its conditions. Each condition lists alternatives.
 type Rule struct {
 	Name string `json:"name"`
-	// On is "push" (the default) or "fetch".
+	// On is "push", "fetch", "tool" or "command". Default: what Tools or Commands imply, else "push".
 	On grant.Op `json:"on,omitempty"`
 
 	Users          []string        `json:"users,omitempty"`
@@ -57,6 +68,8 @@ type Rule struct {
 	LargerThan     int64           `json:"larger_than,omitempty"`
 	Authors        []string        `json:"authors,omitempty"`
 	CommitMessages []string        `json:"commit_messages,omitempty"`
+	Tools          []string        `json:"tools,omitempty"`
+	Commands       []string        `json:"commands,omitempty"`
 	// Secrets makes the rule decide findings alone: those of these detectors or fingerprints.
 	Secrets []string `json:"secrets,omitempty"`
 
@@ -92,7 +105,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 
 // ConfigError says where a Config is wrong, precisely enough to find the line.
 type ConfigError struct {
-	Kind  string // role, user or rule
+	Kind  string // role, user, group or rule
 	Index int    // among those of its kind
 	Name  string
 	Word  string // the word at fault, if one is

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
 )
 
 // Decision is what policy says of a fetch or of one update.
@@ -109,17 +110,23 @@ func TermsOf(decisions ...Decision) Terms {
 // DecideFetch decides a fetch that a role covers. Without a matching rule it is allowed.
 func (p *Policy) DecideFetch(s Subject) Decision {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
-	for _, r := range p.applying(p.fetchRules, s) {
+	p.firstMatch(&d, p.applying(p.rules[grant.Fetch], s), s.User, "fetching "+string(s.Repo.Name))
+	return d
+}
+
+// firstMatch adds the first of some matching rules to a decision, and reports whether there was one.
+func (p *Policy) firstMatch(d *Decision, rules []*rule, user, action string) bool {
+	for _, r := range rules {
 		switch {
 		case r.ReportOnly:
 			d.report(r, r.Effect)
 			continue
 		case r.Effect == api.Deny:
-			d.deny(r, r.refusal("denies fetching "+string(s.Repo.Name), "ask an admin if you need it"))
+			d.deny(r, r.refusal("denies "+action, "ask an admin if you need it"))
 		default:
-			p.pass(&d, r, s.User)
+			p.pass(d, r, user)
 		}
-		break
+		return true
 	}
-	return d
+	return false
 }

@@ -19,14 +19,18 @@ type Policy struct {
 	roles     map[string]*role
 	roleOrder []*role
 	users     map[string][]*role
+	groups    map[string][]*role
+	// config is what the policy was compiled from.
+	config Config
 
-	fetchRules, pushRules, secretRules []*rule
+	rules       map[grant.Op][]*rule
+	secretRules []*rule
 }
 
 type role struct {
 	name, upstream string
 	admin          bool
-	covers         map[grant.Op]coverage
+	covers         map[grant.Op]coverage // by fetch, push, or a tool's name
 }
 
 type coverage struct {
@@ -49,9 +53,15 @@ func checkName(name string, taken bool) *ConfigError {
 	return nil
 }
 
-// Compile checks a Config against the names of the upstreams, of which there is at least one. Its errors are *ConfigError.
+// Compile checks a Config against the names of the upstreams, of which there is at least one. A fault that has a place is a *ConfigError.
 func Compile(config Config, upstreams []string) (*Policy, error) {
-	p := &Policy{upstreams: upstreams, roles: map[string]*role{}, users: map[string][]*role{}}
+	p := &Policy{
+		config: config, upstreams: upstreams,
+		roles: map[string]*role{}, users: map[string][]*role{}, groups: map[string][]*role{}, rules: map[grant.Op][]*rule{},
+	}
+	if effect := config.UnmatchedCommands; effect != "" && effect != api.Allow && effect != api.Deny {
+		return nil, fmt.Errorf("unmatched_commands is allow or deny, not %q: to hold them, end with a rule on `command *`", effect)
+	}
 	for i, r := range config.Roles {
 		if err := p.addRole(r); err != nil {
 			return nil, err.in("role", i, r.Name)
@@ -60,6 +70,11 @@ func Compile(config Config, upstreams []string) (*Policy, error) {
 	for i, u := range config.Users {
 		if err := p.addUser(u); err != nil {
 			return nil, err.in("user", i, u.Name)
+		}
+	}
+	for i, g := range config.Groups {
+		if err := p.addGroup(g); err != nil {
+			return nil, err.in("group", i, g.Name)
 		}
 	}
 	names := map[string]bool{}
@@ -84,7 +99,18 @@ func (p *Policy) addRole(config Role) *ConfigError {
 	if r.name == api.Owner {
 		return fault(config.Name, "among approvers this word means the agent's own user: choose another name")
 	}
-	for op, c := range map[grant.Op]Coverage{grant.Fetch: config.Fetch, grant.Push: config.Push} {
+	covers := map[grant.Op]Coverage{grant.Fetch: config.Fetch, grant.Push: config.Push}
+	for _, bound := range config.Tools {
+		tools, err := toolsNamed(bound.Tools)
+		if err != nil {
+			return err
+		}
+		for _, tool := range tools {
+			c := covers[grant.Op(tool)]
+			covers[grant.Op(tool)] = Coverage{slices.Concat(c.Repos, bound.Repos), slices.Concat(c.Properties, bound.Properties)}
+		}
+	}
+	for op, c := range covers {
 		repos, err := syntax(repoSyntax).compile(c.Repos)
 		if err != nil {
 			return err
@@ -132,6 +158,17 @@ type Subject struct {
 	Repo     review.Repo
 }
 
+// Config returns the policy as the admin wrote it.
+func (p *Policy) Config() Config { return p.config }
+
+// RolesOf returns the names of the user's roles.
+func (p *Policy) RolesOf(user string) (names []string) {
+	for _, r := range p.users[user] {
+		names = append(names, r.name)
+	}
+	return names
+}
+
 // HasUser reports whether the policy knows the user.
 func (p *Policy) HasUser(user string) bool {
 	_, ok := p.users[user]
@@ -170,7 +207,14 @@ func (p *Policy) Role(s Subject, op grant.Op) string {
 
 // Covers reports whether the user may do anything with the repository.
 func (p *Policy) Covers(s Subject) bool {
-	return p.Role(s, grant.Fetch) != "" || p.Role(s, grant.Push) != ""
+	return slices.ContainsFunc(p.users[s.User], func(r *role) bool {
+		for op := range r.covers {
+			if r.allows(s, op) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // RolesCovering returns the user's roles that cover the operation; without a user, everybody's.
@@ -190,7 +234,11 @@ func (p *Policy) RolesCovering(s Subject, op grant.Op) []string {
 // NoRole words the refusal of an operation that no role covers.
 func (p *Policy) NoRole(s Subject, op grant.Op) string {
 	var covered []string
-	for _, each := range []grant.Op{grant.Fetch, grant.Push} {
+	ops, verb := []grant.Op{grant.Fetch, grant.Push}, string(op)
+	if !slices.Contains(ops, op) {
+		ops, verb = []grant.Op{op}, "call "+verb+" on"
+	}
+	for _, each := range ops {
 		var items []string
 		for _, r := range p.users[s.User] {
 			if r.upstream == s.Upstream {
@@ -209,7 +257,7 @@ func (p *Policy) NoRole(s Subject, op grant.Op) string {
 	}
 	problem := fmt.Sprintf("no role of %s covers %s", s.User, s.Repo.Name)
 	if p.Covers(s) {
-		problem = fmt.Sprintf("%s has no role that may %s %s", s.User, op, s.Repo.Name)
+		problem = fmt.Sprintf("%s has no role that may %s %s", s.User, verb, s.Repo.Name)
 	}
 	return fmt.Sprintf("%s (your roles cover: %s); ask an admin for a role that does", problem, strings.Join(covered, "; "))
 }

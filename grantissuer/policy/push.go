@@ -6,6 +6,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
@@ -19,7 +20,7 @@ type PushPolicy struct {
 
 // ForPush narrows the policy, once for all the refs of a push.
 func (p *Policy) ForPush(s Subject) PushPolicy {
-	return PushPolicy{p, s.User, p.applying(p.pushRules, s), p.applying(p.secretRules, s)}
+	return PushPolicy{p, s.User, p.applying(p.rules[grant.Push], s), p.applying(p.secretRules, s)}
 }
 
 // Screen judges an update before its pack is known. It denies only what no content could

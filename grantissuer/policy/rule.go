@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/review"
@@ -24,51 +25,87 @@ type rule struct {
 	Rule
 	roles                                                 []*role
 	repos, branches, tags, paths, authors, secretPatterns patterns
-	messages                                              []*regexp.Regexp
+	messages, commands                                    []*regexp.Regexp
+	tools                                                 []forge.Tool
 }
 
 func (p *Policy) addRule(config Rule) *ConfigError {
 	r := &rule{Rule: config}
-	r.Name, r.On = Fold(r.Name), cmp.Or(r.On, grant.Push)
+	r.Name, r.On = Fold(r.Name), config.Subject()
+	if err := r.checkSubject(); err != nil {
+		return err
+	}
 	if err := p.compileConditions(r); err != nil {
 		return err
 	}
 	if err := p.compileEffect(r); err != nil {
 		return err
 	}
-	list := &p.pushRules
-	if r.On == grant.Fetch {
-		list = &p.fetchRules
-	} else if len(r.Secrets) > 0 {
-		list = &p.secretRules
+	list := p.rules[r.On]
+	if len(r.Secrets) > 0 {
+		list = p.secretRules
 	}
-	for _, earlier := range *list {
+	for _, earlier := range list {
 		if earlier.hides(r) {
 			return fault("", "it can never match, since the earlier rule %s matches all that it does: move it above %[1]s, or narrow %[1]s", earlier.Name)
 		}
 	}
-	*list = append(*list, r)
+	if len(r.Secrets) > 0 {
+		p.secretRules = append(list, r)
+	} else {
+		p.rules[r.On] = append(list, r)
+	}
+	return nil
+}
+
+// Subject returns what the rule decides.
+func (r Rule) Subject() grant.Op {
+	switch {
+	case r.On != "":
+		return r.On
+	case len(r.Commands) > 0:
+		return api.OpCommand
+	case len(r.Tools) > 0:
+		return api.OpTool
+	}
+	return grant.Push
+}
+
+func (r *rule) checkSubject() *ConfigError {
+	onPush := len(r.Branches)+len(r.Tags)+len(r.Changes)+len(r.Secrets) > 0 || r.readsContent() || r.Workflows
+	switch {
+	case !slices.Contains([]grant.Op{grant.Push, grant.Fetch, api.OpTool, api.OpCommand}, r.On):
+		return fault(string(r.On), "a rule is on push, fetch, tool or command, not on %q", r.On)
+	case r.On == grant.Fetch && onPush:
+		return fault("fetch", "a fetch reads the whole repository: a rule on fetch takes only users, roles and repos")
+	case r.On != grant.Push && onPush, r.On != api.OpTool && len(r.Tools) > 0, r.On != api.OpCommand && len(r.Commands) > 0:
+		return fault("", "a rule has one subject, and this one mixes conditions on pushes, tools or commands: split it")
+	case r.On == api.OpCommand && len(r.Repos) > 0:
+		return fault("repos", "a shell command names no repository: a rule on command takes only users, roles and command")
+	}
 	return nil
 }
 
 func (p *Policy) compileConditions(r *rule) (err *ConfigError) {
 	switch {
-	case r.On != grant.Fetch && r.On != grant.Push:
-		return fault(string(r.On), "a rule is on fetch or on push, not on %q", r.On)
-	case r.On == grant.Fetch && (len(r.Branches)+len(r.Tags)+len(r.Changes)+len(r.Secrets) > 0 || r.readsContent() || r.Workflows):
-		return fault("fetch", "a fetch reads the whole repository: a rule on fetch takes only users, roles and repos")
 	case r.LargerThan < 0:
 		return fault("larger_than", "a size cannot be negative")
 	case r.LargerThan > 0 && len(r.Secrets) > 0:
 		return fault("larger_than", "a finding has no size: use larger_than in a rule of its own")
 	}
 	for _, user := range r.Users {
-		if !p.HasUser(Fold(user)) {
+		if !p.HasUser(Fold(user)) && len(p.config.Groups) == 0 {
 			return fault(user, "unknown user %q: define it with `user %s ROLE`", user, user)
 		}
 	}
 	r.Users = foldAll(r.Users)
 	if r.roles, err = p.rolesNamed(r.Roles); err != nil {
+		return err
+	}
+	if r.tools, err = toolsNamed(r.Tools); err != nil {
+		return err
+	}
+	if r.commands, err = compileCommands(r.Commands); err != nil {
 		return err
 	}
 	for _, change := range r.Changes {
@@ -199,6 +236,7 @@ func (r *rule) hides(later *rule) bool {
 		changes = review.Changes
 	}
 	return !r.ReportOnly && within(r.Users, later.Users) && within(r.roles, later.roles) && within(r.Changes, changes) &&
+		within(r.tools, later.tools) && r.hidesCommands(later) &&
 		within(r.CommitMessages, later.CommitMessages) && r.LargerThan <= later.LargerThan &&
 		narrower(r.repos, later.repos) && narrower(r.paths, later.paths) &&
 		narrower(r.authors, later.authors) && narrower(r.secretPatterns, later.secretPatterns) &&

@@ -6,7 +6,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -15,25 +16,35 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 )
 
+// head is the end of the chain, or of its start.
 type head struct {
-	seq  int64
-	hash string
+	Seq  int64  `json:"seq"`
+	Hash string `json:"hash"`
 }
 
 func (h head) next(entry string) head {
-	sum := sha256.Sum256([]byte(h.hash + "\n" + entry))
-	return head{h.seq + 1, hex.EncodeToString(sum[:])}
+	sum := sha256.Sum256([]byte(h.Hash + "\n" + entry))
+	return head{h.Seq + 1, hex.EncodeToString(sum[:])}
+}
+
+func scanHead(rows *sql.Rows) (h head, _ error) {
+	err := rows.Scan(&h.Seq, &h.Hash)
+	return h, err
+}
+
+func (r Reader) lastHead() (head, error) {
+	last, err := one(r, scanHead, `SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1`)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return last, err
 }
 
 // Audit appends an entry to the chain. It sets the time, and the id where there is none.
 func (tx *Tx) Audit(entry api.Entry) error {
 	if tx.head == nil {
-		last, err := one(tx.Reader, func(rows *sql.Rows) (h head, err error) {
-			err = rows.Scan(&h.seq, &h.hash)
-			return h, err
-		},
-			`SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1`)
-		if err != nil && !errors.Is(err, ErrNotFound) {
+		last, err := tx.lastHead()
+		if err != nil {
 			return err
 		}
 		tx.head = &last
@@ -45,60 +56,71 @@ func (tx *Tx) Audit(entry api.Entry) error {
 	if err != nil {
 		return err
 	}
-	*tx.head = tx.head.next(string(text))
-	return tx.exec(`INSERT INTO audit (seq, person, repo, entry, hash) VALUES ($1, $2, $3, $4, $5)`,
-		tx.head.seq, entry.User, entry.Repo.Key(), string(text), tx.head.hash)
+	*tx.head, tx.entries = tx.head.next(string(text)), append(tx.entries, entry)
+	return tx.exec(`INSERT INTO audit (seq, written, event, person, repo, entry, hash) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		tx.head.Seq, millis(entry.Time), string(entry.Event), entry.User, entry.Repo.Key(), string(text), tx.head.Hash)
 }
 
 // Audit appends one entry and returns once it is on disk.
 func (s *Store) Audit(entry api.Entry) error {
-	return s.Write(func(tx *Tx) error { return tx.Audit(entry) })
+	return s.writer.run(func(tx *Tx) error { return tx.Audit(entry) }, false)
 }
 
 // Records returns audit records, oldest first.
 func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
-	const query = `SELECT seq, entry, hash FROM audit WHERE seq > $1 AND ($2 = '' OR person = $2) AND ($3 = '' OR repo = $3) ORDER BY seq `
+	const query = `SELECT seq, entry, hash FROM audit WHERE seq > $1 AND seq < $2 AND written >= $3 AND written < $4
+		AND ($5 = '' OR person = $5) AND ($6 = '' OR repo = $6) AND ($7 = '' OR event = $7) ORDER BY seq `
 	scan := func(rows *sql.Rows) (record api.Record, _ error) {
-		var entry []byte
-		if err := rows.Scan(&record.Seq, &entry, &record.Hash); err != nil {
-			return record, err
-		}
-		err := json.Unmarshal(entry, &record.Entry)
+		err := rows.Scan(&record.Seq, jsonColumn[api.Entry]{&record.Entry}, &record.Hash)
 		return record, err
 	}
-	if q.After != nil {
-		return all(r, scan, query+`LIMIT $4`, *q.After, q.User, q.Repo.Key(), q.Limit)
+	bound := func(n int64) int64 {
+		if n == 0 {
+			return math.MaxInt64
+		}
+		return n
 	}
-	records, err := all(r, scan, query+`DESC LIMIT $4`, 0, q.User, q.Repo.Key(), q.Limit)
+	args := []any{int64(0), bound(q.Before), millis(q.Since), bound(millis(q.Until)), q.User, q.Repo.Key(), string(q.Event), q.Limit}
+	if q.After != nil {
+		args[0] = *q.After
+		return all(r, scan, query+`LIMIT $8`, args...)
+	}
+	records, err := all(r, scan, query+`DESC LIMIT $8`, args...)
 	slices.Reverse(records)
 	return records, err
 }
 
-// VerifyChain recomputes every hash, and stops at the first record that does not fit.
-func (r Reader) VerifyChain() (api.Chain, error) {
-	var good head
-	var broken string
-	errStop := errors.New("stop")
-	err := r.each(`SELECT seq, person, repo, entry, hash FROM audit ORDER BY seq`, func(rows *sql.Rows) error {
-		var stored head
-		var person, repo, text string
-		if err := rows.Scan(&stored.seq, &person, &repo, &text, &stored.hash); err != nil {
+// Activity is how many decisions had a verdict in one hour.
+type Activity struct {
+	Hour    time.Time
+	Verdict api.Verdict
+	Total   int
+}
+
+func (tx *Tx) countActivity() error {
+	type key struct {
+		hour    int64
+		user    string
+		verdict api.Verdict
+	}
+	totals := map[key]int{}
+	for _, entry := range tx.entries {
+		totals[key{millis(entry.Time.Truncate(time.Hour)), entry.User, entry.Verdict()}]++
+	}
+	maps.DeleteFunc(totals, func(k key, _ int) bool { return k.verdict == "" })
+	for k, total := range totals {
+		if err := tx.exec(`INSERT INTO activity (hour, person, verdict, total) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (hour, person, verdict) DO UPDATE SET total = activity.total + $4`, k.hour, k.user, string(k.verdict), total); err != nil {
 			return err
 		}
-		var entry api.Entry
-		switch want := good.next(text); {
-		case stored.seq != want.seq:
-			broken = fmt.Sprintf("record %d is missing", want.seq)
-		case stored.hash != want.hash, json.Unmarshal([]byte(text), &entry) != nil, entry.User != person, entry.Repo.Key() != repo:
-			broken = fmt.Sprintf("record %d was changed or moved", want.seq)
-		default:
-			good = want
-			return nil
-		}
-		return errStop
-	})
-	if errors.Is(err, errStop) {
-		err = nil
 	}
-	return api.Chain{Records: good.seq, Head: good.hash, Broken: broken}, err
+	return nil
+}
+
+// Activity returns the counts of one user, or of everybody.
+func (r Reader) Activity(user string, since time.Time) ([]Activity, error) {
+	return all(r, func(rows *sql.Rows) (a Activity, _ error) {
+		err := rows.Scan(timeColumn{&a.Hour}, &a.Verdict, &a.Total)
+		return a, err
+	}, `SELECT hour, verdict, CAST(SUM(total) AS BIGINT) FROM activity WHERE hour >= $1 AND ($2 = '' OR person = $2) GROUP BY hour, verdict`, millis(since), user)
 }

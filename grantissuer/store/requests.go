@@ -1,22 +1,11 @@
 package store
 
 import (
-	"database/sql"
 	"encoding/json"
-	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
-
-func scanJSON[T any](rows *sql.Rows) (value T, _ error) {
-	var body []byte
-	if err := rows.Scan(&body); err != nil {
-		return value, err
-	}
-	err := json.Unmarshal(body, &value)
-	return value, err
-}
 
 // AddRequest opens a request that retries find by key.
 func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detail) error {
@@ -24,8 +13,8 @@ func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detai
 	if err != nil {
 		return err
 	}
-	if err := tx.exec(`INSERT INTO requests (id, live_key, created, state, expires, body) VALUES ($1, $2, $3, '', 0, '')`,
-		request.ID, key, millis(request.Created)); err != nil {
+	if err := tx.exec(`INSERT INTO requests (id, live_key, machine, created, state, expires, body) VALUES ($1, $2, $3, $4, '', 0, '')`,
+		request.ID, key, request.Machine, millis(request.Created)); err != nil {
 		return err
 	}
 	if err := tx.SaveRequest(request); err != nil {
@@ -56,7 +45,7 @@ func (r Reader) Request(id string) (api.Request, error) {
 
 // RequestIsOpen is the cheap question that a waiting push keeps asking.
 func (r Reader) RequestIsOpen(id string) (bool, error) {
-	ids, err := all(r, scanText, `SELECT id FROM requests WHERE id = $1 AND state = 'open' AND expires > $2`, id, millis(time.Now()))
+	ids, err := all(r, scanValue[string], `SELECT id FROM requests WHERE id = $1 AND state = 'open' AND expires > $2`, id, now())
 	return len(ids) > 0, err
 }
 
@@ -72,7 +61,7 @@ func (r Reader) RequestDetails(id string) ([]review.Detail, error) {
 
 // OpenRequests returns the requests that wait for people, oldest first.
 func (r Reader) OpenRequests() ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`, millis(time.Now()))
+	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`, now())
 }
 
 // LatestRequests returns requests in any state, newest first.
@@ -82,5 +71,10 @@ func (r Reader) LatestRequests(limit int) ([]api.Request, error) {
 
 // OverdueRequests returns the open or approved requests whose time has run out.
 func (r Reader) OverdueRequests() ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`, millis(time.Now()))
+	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`, now())
+}
+
+// CountOpenRequests counts those of one machine, or of all.
+func (r Reader) CountOpenRequests(machine string) (int64, error) {
+	return one(r, scanValue[int64], `SELECT COUNT(*) FROM requests WHERE state = 'open' AND expires > $1 AND ($2 = '' OR machine = $2)`, now(), machine)
 }

@@ -1,4 +1,4 @@
-// Package store keeps the issuer's state in SQLite.
+// Package store keeps the issuer's state in SQLite or PostgreSQL, with one set of queries for both.
 package store
 
 import (
@@ -11,11 +11,15 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // the driver
+
+	"github.com/gitgrant/gitgrant/internal/api"
 )
 
 //go:embed migrations/*.sql
@@ -27,37 +31,107 @@ var ErrNotFound = errors.New("not found")
 // Store is an open database. Its Reader sees committed data.
 type Store struct {
 	Reader
-	writer *writer
+	// Observe, where set before the first write, sees each audit entry once it is durable. It must not block.
+	Observe func(api.Entry)
+	writer  *writer
 }
 
-// Open opens the database at path, creating or migrating it.
-func Open(ctx context.Context, path string) (*Store, error) {
-	// SQLite gives its side files the mode of this one, which holds the signing key.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+// Location says where a store is: in PostgreSQL, or else in a file.
+type Location struct {
+	File     string
+	Postgres string // a connection string
+}
+
+// Shared reports whether several processes may use the store at once.
+func (l Location) Shared() bool { return l.Postgres != "" }
+
+// String never shows the connection string, which may hold a password.
+func (l Location) String() string {
+	if l.Shared() {
+		return "the PostgreSQL store"
+	}
+	return "the store " + l.File
+}
+
+// Check reports a connection string that cannot be read.
+func (l Location) Check() error {
+	if _, err := pgx.ParseConfig(l.Postgres); l.Shared() && err != nil {
+		return errors.New("the PostgreSQL connection string cannot be read: write it as postgres://USER:PASSWORD@HOST/DATABASE")
+	}
+	return nil
+}
+
+// Open opens a store, and creates or migrates it.
+func Open(ctx context.Context, at Location) (*Store, error) {
+	open, dialect := openSQLite, goose.DialectSQLite3
+	if at.Shared() {
+		open, dialect = openPostgres, goose.DialectPostgres
+	}
+	db, err := open(at)
+	if err == nil {
+		if err = migrate(ctx, db, dialect); err != nil {
+			db.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", at, err)
+	}
+	s := &Store{Reader: Reader{statements: &statements{db: db}}}
+	s.writer = startWriter(s, at.Shared())
+	return s, nil
+}
+
+func openSQLite(at Location) (*sql.DB, error) {
+	// SQLite gives its side files the mode of this one, which holds the signing keys.
+	file, err := os.OpenFile(at.File, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	file.Close()
 	const options = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)"
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), OmitHost: true, RawQuery: options}).String())
-	if err != nil {
-		return nil, err
+	db, err := sql.Open("sqlite", sqliteURL(at.File, options))
+	if err == nil {
+		db.SetMaxOpenConns(connections)
+		db.SetMaxIdleConns(connections)
 	}
-	db.SetMaxIdleConns(8)
-	if err := migrate(ctx, db); err != nil {
-		db.Close()
-		return nil, fmt.Errorf("store %s: %w", path, err)
-	}
-	prepared := &statements{db: db}
-	return &Store{Reader: Reader{statements: prepared}, writer: startWriter(prepared)}, nil
+	return db, err
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
+func sqliteURL(path, options string) string {
+	return (&url.URL{Scheme: "file", Opaque: (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath(), RawQuery: options}).String()
+}
+
+// connections is how many one process holds at most.
+const connections = 12
+
+func openPostgres(at Location) (*sql.DB, error) {
+	config, err := pgx.ParseConfig(at.Postgres)
+	if err != nil {
+		return nil, at.Check()
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 5 * time.Second
+	}
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db, nil
+}
+
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
+	if dialect == goose.DialectPostgres {
+		// Replicas start together, and even reading the version may create its table.
+		unlock, err := lockMigrations(ctx, db)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
@@ -72,99 +146,24 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	return err
 }
 
+func lockMigrations(ctx context.Context, db *sql.DB) (unlock func(), _ error) {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = tx.Rollback() } // a lost connection has released the lock too
+	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, lock.DefaultLockID); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.statements.db.PingContext(ctx) }
+
 // Close finishes the writes under way and closes the database.
 func (s *Store) Close() error {
 	s.writer.stop()
 	return s.statements.db.Close()
-}
-
-// statements prepares each query once.
-type statements struct {
-	db    *sql.DB
-	cache sync.Map // query → *sql.Stmt
-}
-
-// Reader runs queries, inside a transaction where it has one.
-type Reader struct {
-	statements *statements
-	tx         *sql.Tx
-}
-
-func (r Reader) prepare(query string) (*sql.Stmt, error) {
-	cached, ok := r.statements.cache.Load(query)
-	if !ok {
-		fresh, err := r.statements.db.Prepare(query)
-		if err != nil {
-			return nil, err
-		}
-		if cached, ok = r.statements.cache.LoadOrStore(query, fresh); ok {
-			fresh.Close()
-		}
-	}
-	stmt := cached.(*sql.Stmt)
-	if r.tx != nil {
-		stmt = r.tx.Stmt(stmt)
-	}
-	return stmt, nil
-}
-
-func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error {
-	stmt, err := r.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := stmt.Query(args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := row(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// all returns every row, as an empty slice where there is none.
-func all[T any](r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	items := []T{}
-	err := r.each(query, func(rows *sql.Rows) error {
-		item, err := scan(rows)
-		items = append(items, item)
-		return err
-	}, args...)
-	return items, err
-}
-
-func one[T any](r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) (none T, _ error) {
-	items, err := all(r, scan, query, args...)
-	if err != nil {
-		return none, err
-	}
-	if len(items) == 0 {
-		return none, ErrNotFound
-	}
-	return items[0], nil
-}
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}
-
-// timeColumn scans what millis wrote.
-type timeColumn struct{ into *time.Time }
-
-func (c timeColumn) Scan(value any) error {
-	ms, ok := value.(int64)
-	if !ok {
-		return fmt.Errorf("a time is stored as %T", value)
-	}
-	if ms != 0 {
-		*c.into = time.UnixMilli(ms).UTC()
-	}
-	return nil
 }

@@ -2,36 +2,80 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/tests/postgres"
 )
 
-func open(t *testing.T, path string) *Store {
+func must(t *testing.T, err error) {
 	t.Helper()
-	s, err := Open(t.Context(), path)
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func open(t *testing.T, at Location) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), at)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
 	return s
 }
 
+// suite is every test of the store. Each gets a way to make an empty one.
+var suite = map[string]func(*testing.T, func() Location){
+	"a failed change leaves the rest of its batch": testBatch,
+	"verify finds tampering":                       testTampering,
+	"retention keeps the chain verifiable":         testRetention,
+	"a newer store is refused untouched":           testNewer,
+	"backup and restore keep everything":           testBackup,
+	"two openers keep one chain and single use":    testTwoOpeners,
+	"vouchers, tokens and people":                  testIdentity,
+	"notices keep their order":                     testNotices,
+	"keys take over and retire":                    testKeys,
+}
+
+func TestOnSQLite(t *testing.T) {
+	for name, test := range suite {
+		t.Run(name, func(t *testing.T) {
+			test(t, func() Location { return Location{File: filepath.Join(t.TempDir(), "a folder?.db")} })
+		})
+	}
+}
+
+func TestOnPostgreSQL(t *testing.T) {
+	server := postgres.ForTest(t)
+	for name, test := range suite {
+		t.Run(name, func(t *testing.T) {
+			test(t, func() Location {
+				url, err := server.NewDatabase()
+				must(t, err)
+				return Location{Postgres: url}
+			})
+		})
+	}
+}
+
+var fetch = api.Entry{Event: api.EventGrant, Op: grant.Fetch, User: "ada", Repo: "Acme/App"}
+
 // filled returns a store in which 100 changes were made at once, and every second one failed.
-func filled(t *testing.T) *Store {
-	s := open(t, filepath.Join(t.TempDir(), "a folder?.db"))
-	t.Cleanup(func() { s.Close() })
+func filled(t *testing.T, at Location) *Store {
+	s := open(t, at)
+	must(t, s.Write(func(tx *Tx) error { _, err := tx.AddKey(time.Now().Add(-time.Hour)); return err }))
 	var writers sync.WaitGroup
 	for n := range 100 {
 		writers.Go(func() {
 			want := []error{nil, os.ErrInvalid}[n%2]
-			err := s.Write(func(tx *Tx) error {
-				return errors.Join(tx.Audit(api.Entry{Event: api.EventGrant, User: "ada", Repo: "Acme/App"}), want)
-			})
-			if !errors.Is(err, want) {
+			if err := s.Write(func(tx *Tx) error { return errors.Join(tx.Audit(fetch), want) }); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		})
@@ -40,42 +84,210 @@ func filled(t *testing.T) *Store {
 	return s
 }
 
-func TestFailedChangeLeavesTheRestOfItsBatch(t *testing.T) {
-	s := filled(t)
-	if chain, err := s.VerifyChain(); err != nil || chain.Records != 50 || chain.Broken != "" {
-		t.Fatalf("got %+v, %v", chain, err)
-	}
-	last, err := s.Records(api.AuditQuery{Limit: 2, Repo: "acme/APP"})
-	if err != nil || len(last) != 2 || last[0].Seq != 49 || last[1].Seq != 50 {
-		t.Fatalf("got %+v, %v", last, err)
+func sign(t *testing.T, s *Store) (c api.Checkpoint) {
+	must(t, s.Write(func(tx *Tx) (err error) { c, err = tx.Checkpoint(); return err }))
+	return c
+}
+
+func wantChain(t *testing.T, s *Store, exported string, records int64, broken string) {
+	t.Helper()
+	chain, err := s.VerifyChain(t.Context(), exported)
+	if err != nil || !strings.Contains(chain.Broken, broken) || broken == "" && (chain.Broken != "" || chain.Records != records) {
+		t.Fatalf("want %d records or %q, got %+v, %v", records, broken, chain, err)
 	}
 }
 
-func TestVerifyFindsTampering(t *testing.T) {
+func testBatch(t *testing.T, empty func() Location) {
+	s := filled(t, empty())
+	wantChain(t, s, "", 50, "")
+	last, err := s.Records(api.AuditQuery{Limit: 2, Repo: "acme/APP", Event: api.EventGrant, Before: 50})
+	if err != nil || len(last) != 2 || last[0].Seq != 48 || last[1].Seq != 49 {
+		t.Fatalf("got %+v, %v", last, err)
+	}
+	for _, q := range []api.AuditQuery{{User: "a\x00\xff' OR 1=1"}, {Since: time.Now().Add(time.Hour)}, {Until: time.Now().Add(-time.Hour)}} {
+		q.Limit = 10
+		if none, err := s.Records(q); err != nil || len(none) > 0 {
+			t.Fatalf("%+v gave %v, %v", q, none, err)
+		}
+	}
+	hours, err := s.Activity("ada", time.Time{})
+	total := 0
+	for _, hour := range hours {
+		total += hour.Total
+	}
+	if err != nil || total != 50 {
+		t.Fatalf("got %+v, %v", hours, err)
+	}
+}
+
+func testTampering(t *testing.T, empty func() Location) {
 	for statement, want := range map[string]string{
 		`UPDATE audit SET entry = replace(entry, 'grant', 'refusal') WHERE seq = 7`:                      "record 7 was changed",
 		`UPDATE audit SET person = 'bo' WHERE seq = 7`:                                                   "record 7 was changed",
 		`DELETE FROM audit WHERE seq = 7`:                                                                "record 7 is missing",
 		`DELETE FROM audit WHERE seq = 1`:                                                                "record 1 is missing",
 		`UPDATE audit SET seq = -seq WHERE seq IN (7, 8); UPDATE audit SET seq = 15 + seq WHERE seq < 0`: "record 7 was changed or moved",
+		`DELETE FROM audit WHERE seq > 45`:                                                               "it ends at record 45",
+		`UPDATE checkpoints SET token = token || 'A'`:                                                    "a stored checkpoint is not one",
 	} {
-		s := filled(t)
-		if _, err := s.statements.db.Exec(statement); err != nil {
-			t.Fatal(err)
-		}
-		if chain, err := s.VerifyChain(); err != nil || !strings.Contains(chain.Broken, want) {
-			t.Errorf("%s: got %+v, %v", statement, chain, err)
-		}
+		s := filled(t, empty())
+		sign(t, s)
+		_, err := s.statements.db.Exec(statement)
+		must(t, err)
+		wantChain(t, s, "", 0, want)
+	}
+	// Without the stored checkpoints, only an exported one shows a tail that was cut, or cut and written anew.
+	s := filled(t, empty())
+	exported := sign(t, s).Token
+	_, err := s.statements.db.Exec(`DELETE FROM audit WHERE seq > 48; DELETE FROM checkpoints`)
+	must(t, err)
+	wantChain(t, s, "", 48, "")
+	wantChain(t, s, exported, 0, "it ends at record 48")
+	must(t, errors.Join(s.Audit(fetch), s.Audit(fetch), s.Audit(fetch)))
+	wantChain(t, s, exported, 0, "were rewritten")
+}
+
+func testRetention(t *testing.T, empty func() Location) {
+	s := filled(t, empty())
+	time.Sleep(2 * time.Millisecond)
+	cut := time.Now()
+	must(t, errors.Join(s.Audit(fetch), s.Audit(fetch)))
+	exported := sign(t, s).Token
+	must(t, s.Write(func(tx *Tx) error { _, err := tx.Prune(cut); return err }))
+	must(t, s.Audit(fetch))
+	wantChain(t, s, exported, 3, "")
+	_, err := s.statements.db.Exec(`DELETE FROM audit WHERE seq = 51`)
+	must(t, err)
+	wantChain(t, s, "", 0, "record 51 is missing")
+	if s.Write(func(tx *Tx) error { _, err := tx.Prune(time.Now().Add(time.Hour)); return err }) == nil {
+		t.Fatal("retention hid the damage")
 	}
 }
 
-func TestNewerStoreIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "db")
-	s := open(t, path)
-	if _, err := s.statements.db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`); err != nil || s.Close() != nil {
-		t.Fatal(err)
-	}
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "run the newer gitgrant") {
+func testNewer(t *testing.T, empty func() Location) {
+	at := empty()
+	s := filled(t, at)
+	_, err := s.statements.db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)`)
+	must(t, err)
+	if _, err := Open(t.Context(), at); err == nil || !strings.Contains(err.Error(), "run the newer gitgrant") {
 		t.Fatalf("got %v", err)
 	}
+	wantChain(t, s, "", 50, "")
+}
+
+func testBackup(t *testing.T, empty func() Location) {
+	from, to, file := empty(), empty(), filepath.Join(t.TempDir(), "backup")
+	exported := sign(t, filled(t, from)).Token
+	_, err := Backup(t.Context(), from, file)
+	must(t, err)
+	_, err = Restore(t.Context(), to, file)
+	must(t, err)
+	wantChain(t, open(t, to), exported, 50, "")
+	if _, err := Restore(t.Context(), to, file); err == nil || !strings.Contains(err.Error(), "not empty") {
+		t.Fatalf("a second restore gave %v", err)
+	}
+	if _, err := Backup(t.Context(), from, file); err == nil {
+		t.Fatal("a backup replaced a file")
+	}
+	schema, _ := migrations.ReadFile("migrations/00001_initial.sql")
+	if count := strings.Count(string(schema), "CREATE TABLE"); count != len(tables) {
+		t.Fatalf("the schema has %d tables, and a backup %d", count, len(tables))
+	}
+}
+
+func testTwoOpeners(t *testing.T, empty func() Location) {
+	at := empty()
+	stores := []*Store{filled(t, at), open(t, at)}
+	must(t, stores[0].Write(func(tx *Tx) error { return tx.AddVoucher(api.ForEnrolment, "secret", "ada", time.Now().Add(time.Hour)) }))
+	var firsts, redeemed atomic.Int64
+	var callers sync.WaitGroup
+	for n := range 40 {
+		callers.Go(func() {
+			s := stores[n%2]
+			first, err := s.Use("proof", time.Now().Add(time.Minute))
+			if err := errors.Join(err, s.Audit(fetch)); err != nil {
+				t.Error(err)
+			}
+			if first {
+				firsts.Add(1)
+			}
+			if s.Redeem(api.ForEnrolment, "secret", func(*Tx, string) error { return nil }) == nil {
+				redeemed.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	if wantChain(t, stores[1], "", 90, ""); firsts.Load() != 1 || redeemed.Load() != 1 {
+		t.Fatalf("%d first uses, %d redemptions", firsts.Load(), redeemed.Load())
+	}
+}
+
+func testIdentity(t *testing.T, empty func() Location) {
+	s, later := open(t, empty()), time.Now().Add(time.Hour)
+	code, person := api.ForLogin.Code("made up"), Person{Person: api.Person{Name: "ada", Groups: []string{"a"}}}
+	must(t, s.Write(func(tx *Tx) error {
+		_, err := tx.SavePerson(person)
+		return errors.Join(err, tx.AddConfirmation(api.ForLogin, code, "ada", later), tx.AddMachine(api.Machine{ID: "m", User: "ada"}, "key"),
+			tx.AddToken(api.Token{ID: "t", User: "ada", Secret: "live", Expires: later}), tx.AddToken(api.Token{ID: "u", Secret: "old", Expires: time.Now()}), tx.Tidy())
+	}))
+	redeem := func(purpose api.Purpose, secret string) error {
+		return s.Redeem(purpose, secret, func(*Tx, string) error { return nil })
+	}
+	if redeem(api.ForLogin, code) == nil || redeem(api.ForLogin, "code "+code) == nil || redeem(api.ForApprovingLogin, "made up") == nil || redeem(api.ForLogin, "made up") != nil {
+		t.Fatal("a confirmation opens to other than its secret and purpose")
+	}
+	if _, err := s.LiveToken("old"); !errors.Is(err, ErrNotFound) {
+		t.Fatalf("an expired token: %v", err)
+	}
+	must(t, s.Write(func(tx *Tx) error {
+		if changed, err := tx.SavePerson(person); changed || err != nil {
+			return fmt.Errorf("saving the same groups: %v, %w", changed, err)
+		}
+		_, err := tx.ForgetPerson("ada")
+		return err
+	}))
+	machine, _ := s.MachineByKey("key")
+	version, _ := s.PeopleVersion()
+	if _, err := s.LiveToken("live"); err == nil || machine.Revoked.IsZero() || version != 2 {
+		t.Fatalf("after forgetting: %v, %+v, version %d", err, machine, version)
+	}
+}
+
+func testNotices(t *testing.T, empty func() Location) {
+	s := open(t, empty())
+	for _, id := range []string{"first", "second"} {
+		request := api.Request{ID: id, Machine: "m", State: api.Open, Expires: time.Now().Add(time.Hour)}
+		must(t, s.Write(func(tx *Tx) error {
+			return errors.Join(tx.AddRequest(request, id, nil), tx.Audit(fetch), tx.AddNotice(request), tx.AddressNotices([]string{"a", "b"}))
+		}))
+	}
+	n, err := s.DueNotice("a")
+	if open, _ := s.CountOpenRequests("m"); err != nil || n.Request.ID != "first" || open != 2 {
+		t.Fatalf("got %+v, %v, %d open", n, err, open)
+	}
+	n.Due = time.Now().Add(time.Hour)
+	must(t, s.Write(func(tx *Tx) error { return tx.PostponeNotice(n) }))
+	if _, err := s.DueNotice("a"); !errors.Is(err, ErrNotFound) {
+		t.Fatalf("the second overtook the first: %v", err)
+	}
+	must(t, s.Write(func(tx *Tx) error { return tx.RemoveNotice(n) }))
+	if n, err := s.DueNotice("a"); err != nil || n.Request.ID != "second" {
+		t.Fatalf("got %+v, %v", n, err)
+	}
+}
+
+func testKeys(t *testing.T, empty func() Location) {
+	s := filled(t, empty())
+	exported := sign(t, s).Token
+	var current, next api.SigningKey
+	must(t, s.Write(func(tx *Tx) (err error) {
+		current, _ = tx.AddKey(time.Now().Add(-30 * time.Minute))
+		next, err = tx.AddKey(time.Now().Add(time.Minute))
+		return errors.Join(err, tx.Tidy())
+	}))
+	keys, err := s.Keys()
+	if live := keys.Live(); err != nil || len(live) != 2 || live[1].ID != next.ID || keys.Signer().KeyID != current.ID || len(keys[0].seed) > 0 {
+		t.Fatalf("got %+v, %v", keys, err)
+	}
+	wantChain(t, s, exported, 50, "")
 }

@@ -1,53 +1,46 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
 	"sync"
+
+	"github.com/gitgrant/gitgrant/internal/api"
 )
 
 const maxBatch = 256
 
+// takeTurn makes replicas write one at a time, as SQLite does by itself. That keeps the
+// chain one chain, and an approval single-use. A replica that freezes loses its turn.
+const takeTurn = `SELECT set_config('idle_in_transaction_session_timeout', '20s', true), pg_advisory_xact_lock(7451626143)`
+
 // Tx is one atomic change.
 type Tx struct {
 	Reader
-	head *head // of the audit chain, read once per batch
-}
-
-func (tx *Tx) exec(query string, args ...any) error {
-	stmt, err := tx.prepare(query)
-	if err == nil {
-		_, err = stmt.Exec(args...)
-	}
-	return err
+	head    *head       // of the audit chain, read once per batch
+	entries []api.Entry // that the batch has added
 }
 
 // Write runs change alone, and returns once it is on disk. An error undoes it.
-func (s *Store) Write(change func(*Tx) error) error {
-	j := job{change, make(chan error, 1)}
-	select {
-	case s.writer.jobs <- j:
-		return <-j.done
-	case <-s.writer.quit:
-		return errors.New("the store is closed")
-	}
-}
+func (s *Store) Write(change func(*Tx) error) error { return s.writer.run(change, true) }
 
 type job struct {
 	change func(*Tx) error
-	done   chan error
+	// fallible is unset where only the database can fail the change, and so fails the whole batch.
+	fallible bool
+	done     chan error
 }
 
 // writer commits the changes that wait together, so that they share one sync of the disk.
 type writer struct {
-	statements *statements
-	jobs       chan job
-	quit       chan struct{}
-	running    sync.WaitGroup
+	store   *Store
+	shared  bool
+	jobs    chan job
+	quit    chan struct{}
+	running sync.WaitGroup
 }
 
-func startWriter(prepared *statements) *writer {
-	w := &writer{statements: prepared, jobs: make(chan job), quit: make(chan struct{})}
+func startWriter(s *Store, shared bool) *writer {
+	w := &writer{store: s, shared: shared, jobs: make(chan job), quit: make(chan struct{})}
 	w.running.Go(func() {
 		for {
 			select {
@@ -66,6 +59,16 @@ func (w *writer) stop() {
 	w.running.Wait()
 }
 
+func (w *writer) run(change func(*Tx) error, fallible bool) error {
+	j := job{change, fallible, make(chan error, 1)}
+	select {
+	case w.jobs <- j:
+		return <-j.done
+	case <-w.quit:
+		return errors.New("the store is closed")
+	}
+}
+
 func (w *writer) gather(first job) []job {
 	batch := []job{first}
 	for len(batch) < maxBatch {
@@ -81,9 +84,19 @@ func (w *writer) gather(first job) []job {
 
 func (w *writer) commit(batch []job) {
 	results := make([]error, len(batch))
-	sqlTx, err := w.statements.db.Begin()
-	if err == nil {
-		err = w.apply(sqlTx, batch, results)
+	tx := &Tx{Reader: w.store.Reader}
+	var err error
+	if tx.tx, err = tx.statements.db.Begin(); err == nil {
+		if err = w.apply(tx, batch, results); err == nil {
+			err = tx.tx.Commit()
+		} else {
+			_ = tx.tx.Rollback() // the first error says more
+		}
+	}
+	if observe := w.store.Observe; observe != nil && err == nil {
+		for _, entry := range tx.entries {
+			observe(entry)
+		}
 	}
 	for i, j := range batch {
 		if err != nil {
@@ -93,22 +106,34 @@ func (w *writer) commit(batch []job) {
 	}
 }
 
-func (w *writer) apply(sqlTx *sql.Tx, batch []job, results []error) error {
-	tx := &Tx{Reader: Reader{w.statements, sqlTx}}
-	for i, j := range batch {
-		err := tx.exec(`SAVEPOINT job`)
-		if err == nil {
-			if results[i] = j.change(tx); results[i] != nil {
-				tx.head = nil
-				err = tx.exec(`ROLLBACK TO job`)
-			}
-		}
-		if err == nil {
-			err = tx.exec(`RELEASE job`)
-		}
-		if err != nil {
-			return errors.Join(results[i], err, sqlTx.Rollback())
+func (w *writer) apply(tx *Tx, batch []job, results []error) (err error) {
+	if w.shared {
+		err = tx.exec(takeTurn)
+	}
+	for i := 0; i < len(batch) && err == nil; i++ {
+		if batch[i].fallible {
+			results[i], err = tx.try(batch[i].change)
+		} else {
+			err = batch[i].change(tx)
 		}
 	}
-	return sqlTx.Commit()
+	if err != nil {
+		return err
+	}
+	return tx.countActivity()
+}
+
+// try undoes a change that fails, and leaves the rest of the batch.
+func (tx *Tx) try(change func(*Tx) error) (result, err error) {
+	if err := tx.exec(`SAVEPOINT job`); err != nil {
+		return nil, err
+	}
+	entries := tx.entries
+	if result = change(tx); result != nil {
+		tx.head, tx.entries = nil, entries
+		if err := tx.exec(`ROLLBACK TO job`); err != nil {
+			return nil, errors.Join(result, err)
+		}
+	}
+	return result, tx.exec(`RELEASE job`)
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
@@ -17,14 +18,20 @@ var (
 	RevokeMachine = jsonhttp.Route[string, Machine]{Path: prefix + "admin/machines/revoke"}
 	ListRepos     = jsonhttp.Route[string, []RepoAccess]{Path: prefix + "admin/repos"}
 	ReadAudit     = jsonhttp.Route[AuditQuery, []Record]{Path: prefix + "admin/audit"}
-	VerifyAudit   = jsonhttp.Route[jsonhttp.None, Chain]{Path: prefix + "admin/audit/verify"}
+	VerifyAudit   = jsonhttp.Route[Checkpoint, Chain]{Path: prefix + "admin/audit/verify"}
+	SignAudit     = jsonhttp.Route[jsonhttp.None, Checkpoint]{Path: prefix + "admin/audit/checkpoint"}
+	CreateLink    = jsonhttp.Route[InviteRequest, Link]{Path: prefix + "admin/link"}
+	ListPeople    = jsonhttp.Route[jsonhttp.None, []Person]{Path: prefix + "admin/people"}
+	ForgetPerson  = jsonhttp.Route[string, Person]{Path: prefix + "admin/people/forget"}
+	ListKeys      = jsonhttp.Route[jsonhttp.None, []SigningKey]{Path: prefix + "admin/keys"}
+	RotateKey     = jsonhttp.Route[jsonhttp.None, SigningKey]{Path: prefix + "admin/keys/rotate"}
 	Simulate      = jsonhttp.Route[Scenario, Simulation]{Path: prefix + "admin/simulate", MaxBody: 4 << 20}
 	CreateToken   = jsonhttp.Route[TokenRequest, Token]{Path: prefix + "admin/tokens/create"}
 	ListTokens    = jsonhttp.Route[jsonhttp.None, []Token]{Path: prefix + "admin/tokens"}
 	RevokeToken   = jsonhttp.Route[string, Token]{Path: prefix + "admin/tokens/revoke"}
 )
 
-// InviteRequest asks for a one-time enrolment token.
+// InviteRequest asks for a one-time enrolment token or sign-in link.
 type InviteRequest struct {
 	User string        `json:"user"`
 	TTL  time.Duration `json:"ttl"`
@@ -55,8 +62,12 @@ const (
 	FirstAdmin TokenKind = "first-admin"
 	// Automation administers, but neither approves nor makes tokens.
 	Automation TokenKind = "automation"
-	// Person does what the user's roles allow.
-	Person TokenKind = "person"
+	// Personal does what the user's roles allow.
+	Personal TokenKind = "person"
+	// StoredLogin is Personal less approving and making tokens, since an agent may read its file.
+	StoredLogin TokenKind = "login"
+	// Console is a browser's session. It works only as a cookie.
+	Console TokenKind = "console"
 )
 
 // TokenRequest asks for a token: a person's if it names a user, else for automation.
@@ -78,9 +89,17 @@ type Token struct {
 	Secret  string    `json:"secret,omitempty"`
 }
 
-// Scenario is an imagined fetch or push.
+// SigningKey is the public side of a key that signs grants.
+type SigningKey struct {
+	ID      string    `json:"id"`
+	Active  time.Time `json:"active"`           // when it starts to sign
+	Retires time.Time `json:"retires,omitzero"` // when it stops being published
+}
+
+// Scenario is an imagined fetch, push, tool call or shell command.
 type Scenario struct {
 	User       string            `json:"user"`
+	Groups     []string          `json:"groups,omitempty"` // at the identity provider
 	Upstream   string            `json:"upstream,omitempty"`
 	Repo       reponame.Name     `json:"repo"`
 	Properties []review.Property `json:"properties,omitempty"`
@@ -92,6 +111,8 @@ type Scenario struct {
 	Author     string            `json:"author,omitempty"`
 	Message    string            `json:"message,omitempty"`
 	Secret     string            `json:"secret,omitempty"` // a detector that finds something
+	Tool       forge.Tool        `json:"tool,omitempty"`
+	Command    string            `json:"command,omitempty"`
 }
 
 // Simulation is what policy would do with a Scenario.

@@ -1,10 +1,12 @@
 package api
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/reponame"
@@ -43,7 +45,7 @@ const (
 	Superseded State = "superseded" // policy changed, and the approvals no longer suffice
 )
 
-// Owner, among a rule's approvers, stands for the user whose agent asks.
+// Owner stands, among a rule's approvers, for the user whose agent asks.
 const Owner = "owner"
 
 // Need is what one rule asks of a request.
@@ -80,7 +82,7 @@ type Vote struct {
 	Time    time.Time `json:"time"`
 }
 
-// Request asks people to approve a push or a fetch.
+// Request asks people to approve a push, a fetch, a tool call or a shell command.
 type Request struct {
 	ID       string        `json:"id"`
 	State    State         `json:"state"`
@@ -93,6 +95,8 @@ type Request struct {
 	Repo     reponame.Name `json:"repo"`
 	RepoID   string        `json:"repo_id"`
 	Updates  []UpdateEntry `json:"updates,omitempty"`
+	Tool     forge.Tool    `json:"tool,omitempty"`
+	Text     string        `json:"text,omitempty"` // the command, or the tool's arguments, with secrets masked
 	Needs    Needs         `json:"needs"`
 	Message  string        `json:"message,omitempty"`
 	Votes    []Vote        `json:"votes,omitempty"`
@@ -105,8 +109,13 @@ type Request struct {
 
 // Subject names in a few words what is asked for.
 func (r Request) Subject() string {
-	if r.Op == grant.Fetch {
+	switch r.Op {
+	case grant.Fetch:
 		return "a fetch of " + string(r.Repo)
+	case OpTool:
+		return string(r.Tool) + " on " + string(r.Repo)
+	case OpCommand:
+		return "a shell command"
 	}
 	var refs []string
 	for _, u := range r.Updates {
@@ -117,15 +126,21 @@ func (r Request) Subject() string {
 
 // Asks is Subject for an approver, with each kind of change.
 func (r Request) Asks() string {
-	if r.Op == grant.Fetch {
-		return "fetch"
+	if r.Op != grant.Push && len(r.Updates) == 0 {
+		return cmp.Or(string(r.Tool), string(r.Op))
 	}
 	var changes []string
 	for _, u := range r.Updates {
 		changes = append(changes, u.Change.Label()+" "+u.Ref.Short())
 	}
-	return safetext.List(changes, 3)
+	return words(string(r.Tool), safetext.List(changes, 3))
 }
+
+// Verb names what the agent does to ask again.
+func (r Request) Verb() string { return cmp.Or(string(r.Tool), string(r.Op)) }
+
+// Path returns the request's page in the console.
+func (r Request) Path() string { return ConsolePath + "requests/" + r.ID }
 
 // RequestQuery selects requests.
 type RequestQuery struct {

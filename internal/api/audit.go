@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/reponame"
@@ -16,7 +17,7 @@ type Event string
 const (
 	EventGrant    Event = "grant"
 	EventRefusal  Event = "refusal"
-	EventDecision Event = "decision" // on an inspected push, before anything is forwarded
+	EventDecision Event = "decision" // on an inspected push, a tool call or a command, before it is carried out
 	EventOutcome  Event = "outcome"
 	EventHold     Event = "hold"
 	EventApproval Event = "approval"
@@ -27,7 +28,38 @@ const (
 	EventRevoke   Event = "revoke"
 	EventToken    Event = "token"
 	EventPolicy   Event = "policy"
+	EventPerson   Event = "person" // a change of what the identity provider says
+	EventKey      Event = "key"
 )
+
+// Events lists every event.
+var Events = []Event{
+	EventGrant, EventRefusal, EventDecision, EventOutcome, EventHold, EventApproval, EventDenial, EventExpiry,
+	EventInvite, EventEnroll, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey,
+}
+
+// Verdict is how something that an agent tried was answered.
+type Verdict string
+
+// The verdicts.
+const (
+	Allowed Verdict = "allowed"
+	Held    Verdict = "held"
+	Refused Verdict = "refused"
+)
+
+// Verdict is empty for a record that is no answer, such as the grant that only opens a push.
+func (e Entry) Verdict() Verdict {
+	switch {
+	case e.Event == EventDecision, e.Event == EventGrant && e.Op == grant.Fetch:
+		return Allowed
+	case e.Event == EventHold:
+		return Held
+	case e.Event == EventRefusal:
+		return Refused
+	}
+	return ""
+}
 
 // Entry is the content of an audit record.
 type Entry struct {
@@ -41,6 +73,8 @@ type Entry struct {
 	Repo     reponame.Name `json:"repo,omitempty"`
 	RepoID   string        `json:"repo_id,omitempty"`
 	Op       grant.Op      `json:"op,omitempty"`
+	Tool     forge.Tool    `json:"tool,omitempty"`
+	Text     string        `json:"text,omitempty"` // the command, or the tool's arguments, with secrets masked
 	Role     string        `json:"role,omitempty"`
 	Ruling                 // of a fetch, or of a push as a whole
 	Updates  []UpdateEntry `json:"updates,omitempty"`
@@ -89,15 +123,28 @@ type Record struct {
 
 // AuditQuery selects the last Limit records, or with After the first Limit that follow it.
 type AuditQuery struct {
-	After *int64        `json:"after,omitempty"`
-	Limit int           `json:"limit"`
-	User  string        `json:"user,omitempty"`
-	Repo  reponame.Name `json:"repo,omitempty"`
+	After  *int64        `json:"after,omitempty"`
+	Before int64         `json:"before,omitempty"`
+	Limit  int           `json:"limit"`
+	Since  time.Time     `json:"since,omitzero"`
+	Until  time.Time     `json:"until,omitzero"`
+	Event  Event         `json:"event,omitempty"`
+	User   string        `json:"user,omitempty"`
+	Repo   reponame.Name `json:"repo,omitempty"`
 }
 
 // Chain is the result of checking the audit chain.
 type Chain struct {
 	Records int64  `json:"records"`
 	Head    string `json:"head"`
+	Pruned  int64  `json:"pruned,omitempty"` // records that retention has removed
+	Signed  int64  `json:"signed,omitempty"` // the last record that a checkpoint covers
 	Broken  string `json:"broken,omitempty"`
+}
+
+// Checkpoint is a signed statement of the chain's hash at one record. Seq and Hash repeat what Token says.
+type Checkpoint struct {
+	Seq   int64  `json:"seq"`
+	Hash  string `json:"hash"`
+	Token string `json:"token"`
 }

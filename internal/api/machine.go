@@ -20,7 +20,7 @@ var (
 	OpenSession = jsonhttp.Route[jsonhttp.None, Session]{Path: prefix + "session"}
 	IsServed    = jsonhttp.Route[Target, Served]{Path: prefix + "served"}
 	Grant       = jsonhttp.Route[GrantRequest, GrantAnswer]{Path: prefix + "grant", MaxBody: 32 << 20}
-	AwaitFetch  = jsonhttp.Route[string, bool]{Path: prefix + "await"}
+	Await       = jsonhttp.Route[string, bool]{Path: prefix + "await"}
 )
 
 // Errors that a machine acts on.
@@ -32,7 +32,7 @@ const (
 
 // EnrollRequest registers the key that signed the request's proof.
 type EnrollRequest struct {
-	Token string `json:"token"`
+	Token string `json:"token"` // one-time, confirmed by a person, or a workload's OIDC token
 	Name  string `json:"name"`
 }
 
@@ -41,15 +41,18 @@ type Machine struct {
 	ID       string    `json:"id"`
 	Name     string    `json:"name"`
 	User     string    `json:"user"`
+	Workload string    `json:"workload,omitempty"`
 	Enrolled time.Time `json:"enrolled"`
+	Expires  time.Time `json:"expires,omitzero"` // a workload's does
 	LastSeen time.Time `json:"last_seen,omitzero"`
 	Revoked  time.Time `json:"revoked,omitzero"`
 }
 
 // Session is a short-lived token that only the machine's key can use.
 type Session struct {
-	Token string   `json:"token"`
-	Hosts []string `json:"hosts"` // the origin of each upstream
+	Token string    `json:"token"`
+	Hosts []string  `json:"hosts"` // the origin of each upstream
+	Time  time.Time `json:"time"`  // by the gateway's clock
 }
 
 // Target is a repository as git's URL names it.
@@ -67,9 +70,10 @@ type Served struct {
 // GrantRequest asks for a grant. A push asks twice: to open, and then with its updates.
 type GrantRequest struct {
 	Target
-	Op      grant.Op `json:"op"`
-	Harness string   `json:"harness,omitempty"`
-	Waited  string   `json:"waited,omitempty"` // the request that this fetch has waited for
+	Asker
+	Op grant.Op `json:"op"`
+
+	LFS bool `json:"lfs,omitempty"` // the fetch is of LFS objects
 
 	Updates    []gitwire.Update `json:"updates,omitempty"`
 	Atomic     bool             `json:"atomic,omitempty"`

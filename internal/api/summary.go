@@ -18,7 +18,7 @@ func (e Entry) Summary() string {
 	if more := len(e.Updates) - len(updates); more > 0 {
 		updates = append(updates, fmt.Sprintf("and %d more", more))
 	}
-	line := words(strings.Join(updates, "; "), e.summary(), labelled("request", e.Request), labelled("by", e.By), e.Note)
+	line := words(string(e.Tool), safetext.Cut(e.Text, 120), strings.Join(updates, "; "), e.summary(), labelled("request", e.Request), labelled("by", e.By), e.Note)
 	if e.Event == EventEnroll || e.Event == EventRevoke {
 		line = words(e.Machine, line)
 	}

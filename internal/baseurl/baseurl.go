@@ -57,3 +57,11 @@ func isLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)
 	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
+
+// GitHubAPI returns the API's URL for github.com, GHE.com or an Enterprise Server.
+func GitHubAPI(origin string) string {
+	if host := Host(origin); host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
+		return "https://api." + host
+	}
+	return origin + "/api/v3"
+}

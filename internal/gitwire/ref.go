@@ -117,3 +117,11 @@ func Distinct(ids []OID) []OID {
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
+
+// FullRef reads a name as people type it, where a short one is a branch.
+func FullRef(typed string) RefName {
+	if !strings.HasPrefix(typed, "refs/") {
+		typed = BranchPrefix + typed
+	}
+	return RefName(typed)
+}

@@ -25,14 +25,6 @@ var (
 	now        = time.Unix(1_800_000_000, 0)
 )
 
-type ledger map[string]bool
-
-func (l ledger) Use(id string, _ time.Time) (bool, error) {
-	used := l[id]
-	l[id] = true
-	return !used, nil
-}
-
 func wantError(t *testing.T, name string, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
@@ -71,7 +63,7 @@ func TestPublicVectors(t *testing.T) {
 		}
 		req := httptest.NewRequest(http.MethodGet, claims.Audience+"/git/acme/billing.git/info/refs?service=git-upload-pack", nil)
 		wantError(t, "proving", Prove(req, machineKey, vector.Grant, vector.At), "")
-		_, err = ProofChecker{claims.Audience, ledger{}}.Check(req, vector.Grant, claims.Key.Thumbprint, vector.At)
+		_, err = CheckProof(req, claims.Audience, vector.Grant, claims.Key.Thumbprint, vector.At)
 		wantError(t, "the proof for "+path, err, "")
 		if claims.ID != vector.Claims.ID || claims.Refs != nil && !claims.Names(vector.Claims.Refs) {
 			t.Errorf("%s: got %+v", path, claims)
@@ -102,7 +94,7 @@ func TestEveryCheckOfAGrant(t *testing.T) {
 	header := fields{"alg": "EdDSA", "typ": Type, "kid": "k"}
 	claims := fields{
 		"iss": "https://issuer", "aud": "https://endpoint", "sub": "ada", "srv": "forge", "act": fields{"ses": "s", "kind": "agent"},
-		"iat": at, "exp": at + 120, "jti": "0b7c6f0e-1d2a-4c3b-8e5f-6a7b8c9d0e01", "cnf": fields{"jkt": PublicJWK(machineKey).Thumbprint()},
+		"iat": at, "exp": at + 120, "jti": "0b7c6f0e-1d2a-4c3b-8e5f-6a7b8c9d0e01", "cnf": fields{"jkt": PublicJWK(machineKey.Public()).Thumbprint()},
 		"obj": fields{"type": "repo", "value": "acme/x", "id": "1"}, "op": "push", "dec": "d",
 	}
 	verifier := Verifier{"https://issuer", "https://endpoint", func(t *jwt.Token) (any, error) {
@@ -148,26 +140,21 @@ func TestEveryCheckOfAGrant(t *testing.T) {
 
 func TestEveryCheckOfAProof(t *testing.T) {
 	const url = "https://endpoint/git/acme/x.git/git-upload-pack"
-	public := PublicJWK(machineKey)
+	public := PublicJWK(machineKey.Public())
 	header := fields{"alg": "EdDSA", "typ": "dpop+jwt", "jwk": public}
 	claims := fields{"htm": "POST", "htu": url, "iat": now.Unix(), "jti": "1", "ath": hash("token")}
-	var seen ledger
 	check := func(want string, key ed25519.PrivateKey, headerChanges, claimChanges fields, extra ...string) {
 		t.Helper()
 		req := httptest.NewRequest(http.MethodPost, url, nil)
 		req.Header["Dpop"] = append(extra, sign(t, key, header, claims, headerChanges, claimChanges))
-		if want != "already used" {
-			seen = ledger{}
-		}
-		_, err := ProofChecker{"https://endpoint", seen}.Check(req, "token", public.Thumbprint(), now)
+		_, err := CheckProof(req, "https://endpoint", "token", public.Thumbprint(), now)
 		wantError(t, "proof", err, want)
 	}
 	check("", machineKey, nil, nil)
-	check("already used", machineKey, nil, nil)
 	check("exactly one", machineKey, nil, nil, "another")
 	check("typ is not", machineKey, fields{"typ": "JWT"}, nil)
 	check("signature", issuerKey, nil, nil)
-	check("another key", issuerKey, fields{"jwk": PublicJWK(issuerKey)}, nil)
+	check("another key", issuerKey, fields{"jwk": PublicJWK(issuerKey.Public())}, nil)
 	check("not a public", machineKey, fields{"jwk": fields{"kty": "OKP", "crv": "Ed25519", "x": public.X, "d": "private"}}, nil)
 	check("not a public", machineKey, fields{"jwk": nil}, nil)
 	check("htm", machineKey, nil, fields{"htm": "GET"})

@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -70,9 +71,9 @@ type JWK struct {
 	Use   string `json:"use,omitempty"`
 }
 
-// PublicJWK returns the public half of key.
-func PublicJWK(key ed25519.PrivateKey) JWK {
-	return JWK{Type: "OKP", Curve: "Ed25519", X: base64.RawURLEncoding.EncodeToString(key[ed25519.SeedSize:])}
+// PublicJWK returns a key as JSON.
+func PublicJWK(key crypto.PublicKey) JWK {
+	return JWK{Type: "OKP", Curve: "Ed25519", X: base64.RawURLEncoding.EncodeToString(key.(ed25519.PublicKey))}
 }
 
 // Thumbprint returns the key's RFC 7638 thumbprint.

@@ -24,6 +24,7 @@ const (
 // Errors of a proof that callers tell apart.
 var (
 	ErrProofClock = errors.New("the proof's iat is too far from the server's clock")
+	ErrProofUsed  = errors.New("the proof was already used")
 	ErrOtherKey   = errors.New("the token is bound to another key")
 )
 
@@ -45,7 +46,7 @@ func Prove(req *http.Request, key ed25519.PrivateKey, token string, now time.Tim
 		req.Header.Set("Authorization", "DPoP "+token)
 	}
 	proof := jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims)
-	proof.Header["typ"], proof.Header["jwk"] = proofType, PublicJWK(key)
+	proof.Header["typ"], proof.Header["jwk"] = proofType, PublicJWK(key.Public())
 	signed, err := proof.SignedString(key)
 	req.Header.Set(proofHeader, signed)
 	return err
@@ -60,23 +61,17 @@ func TokenOf(r *http.Request) (string, error) {
 	return token, nil
 }
 
-// Ledger remembers what was used.
-type Ledger interface {
-	// Use reports whether this is the first use of id, and remembers it until the given time.
-	Use(id string, until time.Time) (bool, error)
+// Proof is a valid proof. The caller must see that its ID is used only once until LastUse.
+type Proof struct {
+	Thumbprint, ID string
+	LastUse        time.Time
 }
 
-// ProofChecker checks the proofs that one server receives.
-type ProofChecker struct {
-	Origin string // from the configuration, never from a request's Host
-	Seen   Ledger
-}
-
-// Check verifies the request's proof and returns its key's thumbprint.
-// With a token, the proof must name that token and come from the key boundTo.
-func (c ProofChecker) Check(r *http.Request, token, boundTo string, now time.Time) (string, error) {
+// CheckProof verifies the request's proof. With a token, the proof must name that token and come from
+// the key boundTo. The origin is from the configuration, never from a request's Host.
+func CheckProof(r *http.Request, origin, token, boundTo string, now time.Time) (Proof, error) {
 	if len(r.Header.Values(proofHeader)) != 1 {
-		return "", errors.New("the request needs exactly one DPoP proof")
+		return Proof{}, errors.New("the request needs exactly one DPoP proof")
 	}
 	var claims proofClaims
 	var key JWK
@@ -91,29 +86,25 @@ func (c ProofChecker) Check(r *http.Request, token, boundTo string, now time.Tim
 		return ed25519.PublicKey(public), nil
 	})
 	if err != nil {
-		return "", err
+		return Proof{}, err
 	}
 	issued, thumbprint := time.Unix(claims.IssuedAt, 0), key.Thumbprint()
 	target, urlErr := url.Parse(claims.URL)
 	switch {
 	case token != "" && thumbprint != boundTo:
-		return "", ErrOtherKey
+		return Proof{}, ErrOtherKey
 	case claims.Method != r.Method:
-		return "", errors.New("htm is not the request's method")
-	case urlErr != nil || normalURL(target) != c.Origin+r.URL.Path:
-		return "", errors.New("htu is not this route under " + c.Origin)
+		return Proof{}, errors.New("htm is not the request's method")
+	case urlErr != nil || normalURL(target) != origin+r.URL.Path:
+		return Proof{}, errors.New("htu is not this route under " + origin)
 	case issued.Before(now.Add(-proofMaxAge)) || issued.After(now.Add(Skew)):
-		return "", ErrProofClock
+		return Proof{}, ErrProofClock
 	case token != "" && claims.TokenHash != hash(token):
-		return "", errors.New("ath is not the hash of the token")
+		return Proof{}, errors.New("ath is not the hash of the token")
 	case claims.ID == "":
-		return "", errors.New("jti is missing")
+		return Proof{}, errors.New("jti is missing")
 	}
-	first, err := c.Seen.Use("proof "+thumbprint+" "+claims.ID, issued.Add(proofMaxAge))
-	if err == nil && !first {
-		err = errors.New("the proof was already used")
-	}
-	return thumbprint, err
+	return Proof{thumbprint, "proof " + thumbprint + " " + claims.ID, issued.Add(proofMaxAge)}, nil
 }
 
 func normalURL(u *url.URL) string {

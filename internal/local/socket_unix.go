@@ -7,18 +7,22 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
+	"strconv"
+	"syscall"
 )
 
 const socketName = "service.sock"
 
-func dial(home string) (net.Conn, error) {
+// Socket returns the path of the service's socket.
+func (h Home) Socket() string { return h.Path(socketName) }
+
+func dial(home Home) (net.Conn, error) {
 	return atSocket(home, func(path string) (net.Conn, error) { return net.Dial("unix", path) })
 }
 
 // Listen opens the service's socket. The caller must be the only service of that home.
-func Listen(home string) (net.Listener, error) {
+func Listen(home Home) (net.Listener, error) {
 	return atSocket(home, func(path string) (net.Listener, error) {
 		os.Remove(path) // left by the last service
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
@@ -26,20 +30,23 @@ func Listen(home string) (net.Listener, error) {
 			return nil, err
 		}
 		listener.SetUnlinkOnClose(false) // path may not outlive this call
+		if home.Shared() {
+			return listener, os.Chmod(path, 0o666) // Peer tells the accounts apart
+		}
 		return listener, os.Chmod(path, 0o600)
 	})
 }
 
 // atSocket calls use with a path that fits a socket address, which holds about 100 bytes.
-func atSocket[T any](home string, use func(path string) (T, error)) (none T, _ error) {
-	path := filepath.Join(home, socketName)
+func atSocket[T any](home Home, use func(path string) (T, error)) (none T, _ error) {
+	path := home.Socket()
 	if len(path) < 104 {
 		return use(path)
 	}
 	if runtime.GOOS != "linux" {
 		return none, fmt.Errorf("%s is too long for a socket; set %s to a shorter folder", path, EnvHome)
 	}
-	dir, err := os.Open(home)
+	dir, err := os.Open(string(home))
 	if err != nil {
 		return none, err
 	}
@@ -47,22 +54,44 @@ func atSocket[T any](home string, use func(path string) (T, error)) (none T, _ e
 	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
 }
 
-// CheckPeer asks the kernel who is calling, and admits only the service's own account.
-func CheckPeer(conn net.Conn) error {
-	unixConn, ok := conn.(*net.UnixConn)
-	if !ok {
-		return errors.New("the caller is not local")
+// Self returns this process's account.
+func Self() string { return strconv.Itoa(os.Geteuid()) }
+
+// Peer asks the kernel which account is calling.
+func Peer(conn net.Conn) (string, error) {
+	raw, err := conn.(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return "", err
 	}
-	raw, err := unixConn.SyscallConn()
+	var uid int
+	controlErr := raw.Control(func(fd uintptr) { uid, err = peerUID(int(fd)) })
+	return strconv.Itoa(uid), errors.Join(controlErr, err)
+}
+
+// MakeFolder makes a folder, where there is none, that others can at most read.
+func MakeFolder(path string, othersRead bool) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil || !othersRead {
+		return err
+	}
+	return os.Chmod(path, 0o755)
+}
+
+// CheckWriters reports a file or folder that anyone can change but root and its service, whose account is given.
+func CheckWriters(path, service string) error {
+	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	var uid int
-	if controlErr := raw.Control(func(fd uintptr) { uid, err = peerUID(int(fd)) }); controlErr != nil || err != nil {
-		return errors.Join(controlErr, err)
+	stat := info.Sys().(*syscall.Stat_t)
+	if owner := strconv.Itoa(int(stat.Uid)); owner != service && owner != "0" {
+		return fmt.Errorf("%s belongs to account %s, which could route git elsewhere; give it to the service's account", path, owner)
 	}
-	if uid != os.Geteuid() {
-		return fmt.Errorf("this gitgrant service belongs to another account; enrol account %d and start its own", uid)
+	// Many systems give each account a group of its own number, and a umask that lets that group write.
+	if mode := info.Mode().Perm(); mode&0o002 != 0 || mode&0o020 != 0 && stat.Gid != stat.Uid {
+		return fmt.Errorf("other accounts can write %s, and so could route git elsewhere; run chmod go-w on it", path)
 	}
 	return nil
 }

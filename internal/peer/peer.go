@@ -6,8 +6,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/json"
 	"net/http"
 
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
@@ -19,11 +21,16 @@ var (
 	reviewRoute = jsonhttp.Route[review.Submission, review.Verdict]{Path: "/gitgrant/v1/peer/review", MaxBody: 512 << 20}
 	awaitRoute  = jsonhttp.Route[string, bool]{Path: "/gitgrant/v1/peer/await"}
 	recordRoute = jsonhttp.Route[review.Outcome, jsonhttp.None]{Path: "/gitgrant/v1/peer/record", MaxBody: 128 << 20}
-	findRoute   = jsonhttp.Route[review.RepoQuery, *review.Repo]{Path: "/gitgrant/v1/peer/find"}
-	listRoute   = jsonhttp.Route[string, []review.Repo]{Path: "/gitgrant/v1/peer/list"}
+	admitRoute  = jsonhttp.Route[review.Admission, review.Standing]{Path: "/gitgrant/v1/peer/admit"}
+
+	callRoute    = jsonhttp.Route[forge.Call, json.RawMessage]{Path: "/gitgrant/v1/peer/call", MaxBody: 32 << 20}
+	inspectRoute = jsonhttp.Route[forge.MergeQuery, forge.Merge]{Path: "/gitgrant/v1/peer/inspect"}
+	mergeRoute   = jsonhttp.Route[forge.MergeOrder, review.RefOutcome]{Path: "/gitgrant/v1/peer/merge"}
+	findRoute    = jsonhttp.Route[review.RepoQuery, *review.Repo]{Path: "/gitgrant/v1/peer/find"}
+	listRoute    = jsonhttp.Route[string, []review.Repo]{Path: "/gitgrant/v1/peer/list"}
 )
 
-// Client is the other Caddy: a review.Reviewer to an endpoint, a review.Catalog to an issuer.
+// Client is the other Caddy: a review.Issuer to an endpoint, a forge.Forge to an issuer.
 type Client jsonhttp.Client
 
 // Review implements review.Reviewer.
@@ -42,6 +49,26 @@ func (c Client) Record(ctx context.Context, o review.Outcome) error {
 	return err
 }
 
+// Admit implements review.Gate.
+func (c Client) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+	return admitRoute.Call(ctx, jsonhttp.Client(c), a)
+}
+
+// Call implements forge.Forge.
+func (c Client) Call(ctx context.Context, call forge.Call) (json.RawMessage, error) {
+	return callRoute.Call(ctx, jsonhttp.Client(c), call)
+}
+
+// InspectMerge implements forge.Forge.
+func (c Client) InspectMerge(ctx context.Context, q forge.MergeQuery) (forge.Merge, error) {
+	return inspectRoute.Call(ctx, jsonhttp.Client(c), q)
+}
+
+// Merge implements forge.Forge.
+func (c Client) Merge(ctx context.Context, order forge.MergeOrder) (review.RefOutcome, error) {
+	return mergeRoute.Call(ctx, jsonhttp.Client(c), order)
+}
+
 // Find implements review.Catalog.
 func (c Client) Find(ctx context.Context, q review.RepoQuery) (*review.Repo, error) {
 	return findRoute.Call(ctx, jsonhttp.Client(c), q)
@@ -52,8 +79,9 @@ func (c Client) List(ctx context.Context, upstream string) ([]review.Repo, error
 	return listRoute.Call(ctx, jsonhttp.Client(c), upstream)
 }
 
-// ServeReviewer lets the holder of the secret call r.
-func ServeReviewer(s jsonhttp.Server, secret string, r review.Reviewer) {
+// ServeIssuer lets the holder of the secret call r.
+func ServeIssuer(s jsonhttp.Server, secret string, r review.Issuer) {
+	serve(s, secret, admitRoute, r.Admit)
 	serve(s, secret, reviewRoute, r.Review)
 	serve(s, secret, awaitRoute, r.Await)
 	serve(s, secret, recordRoute, func(ctx context.Context, o review.Outcome) (jsonhttp.None, error) {
@@ -61,8 +89,11 @@ func ServeReviewer(s jsonhttp.Server, secret string, r review.Reviewer) {
 	})
 }
 
-// ServeCatalog lets the holder of the secret call c.
-func ServeCatalog(s jsonhttp.Server, secret string, c review.Catalog) {
+// ServeForge lets the holder of the secret call c.
+func ServeForge(s jsonhttp.Server, secret string, c forge.Forge) {
+	serve(s, secret, callRoute, c.Call)
+	serve(s, secret, inspectRoute, c.InspectMerge)
+	serve(s, secret, mergeRoute, c.Merge)
 	serve(s, secret, findRoute, c.Find)
 	serve(s, secret, listRoute, c.List)
 }

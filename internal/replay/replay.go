@@ -90,10 +90,10 @@ func (l *Ledger) Use(id string, until time.Time) (bool, error) {
 }
 
 // Used reports whether id was used, without using it.
-func (l *Ledger) Used(id string) bool {
+func (l *Ledger) Used(id string) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.holds(entryOf(id))
+	return l.holds(entryOf(id)), nil
 }
 
 func (l *Ledger) holds(e entry) bool {

@@ -45,6 +45,9 @@ type Verdict struct {
 type Outcome struct {
 	Grant *grant.Claims `json:"grant"`
 	Refs  []RefOutcome  `json:"refs"`
+	// The LFS content that went upstream.
+	LFSObjects int   `json:"lfs_objects,omitempty"`
+	LFSSize    int64 `json:"lfs_size,omitempty"`
 }
 
 // Result is the fate of one update.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/review"
@@ -34,8 +35,8 @@ type flags struct {
 func Command(simulate func(context.Context, api.Scenario) (api.Simulation, error)) *cobra.Command {
 	var f flags
 	cmd := &cobra.Command{
-		Use:   "simulate --user USER --repo OWNER/NAME (--ref BRANCH | --tag TAG | --fetch)",
-		Short: "Say which role and rule would decide a push or fetch",
+		Use:   "simulate (--user USER --repo OWNER/NAME (--ref BRANCH | --tag TAG | --fetch | --tool TOOL) | [--user USER] --command COMMAND)",
+		Short: "Say which role and rule would decide a push, fetch, tool call or shell command",
 		Example: "  simulate --user ada --repo acme/pay-api --ref main --change force\n" +
 			"  simulate --user ada --repo acme/pay-api --ref agent/x --path .github/workflows/ci.yml --expect hold",
 		Args: cobra.NoArgs,
@@ -53,6 +54,9 @@ func Command(simulate func(context.Context, api.Scenario) (api.Simulation, error
 	}
 	set := cmd.Flags()
 	set.StringVar(&f.User, "user", "", "the user whose agent acts")
+	set.StringArrayVar(&f.Groups, "group", nil, "a group of the user's at the identity provider (repeatable)")
+	set.StringVar((*string)(&f.Tool), "tool", "", "simulate a call of this tool; pr_merge takes its base as --ref")
+	set.StringVar(&f.Command, "command", "", "simulate this shell command")
 	set.StringVar((*string)(&f.Repo), "repo", "", "the repository")
 	set.StringVar(&f.Upstream, "upstream", "", "the upstream's name, where there are several")
 	set.StringArrayVar(&f.properties, "property", nil, "a custom property of the repository, as NAME=VALUE (repeatable)")
@@ -68,31 +72,35 @@ func Command(simulate func(context.Context, api.Scenario) (api.Simulation, error
 	set.StringVar(&f.expect, "expect", "", "fail unless the effect is this: "+strings.Join(effects, ", "))
 	set.StringVar(&f.expectRule, "expect-rule", "", "fail unless this rule decides")
 	set.BoolVar(&f.json, "json", false, "print JSON")
-	cmd.MarkFlagsOneRequired("ref", "tag", "fetch")
-	cmd.MarkFlagsMutuallyExclusive("ref", "tag", "fetch")
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("user"), cmd.MarkFlagRequired("repo"),
-		cmd.RegisterFlagCompletionFunc("expect", cobra.FixedCompletions(effects, cobra.ShellCompDirectiveNoFileComp))))
+	cmd.MarkFlagsOneRequired("ref", "tag", "fetch", "tool", "command")
+	cmd.MarkFlagsOneRequired("repo", "command")
+	cmd.MarkFlagsMutuallyExclusive("ref", "tag", "fetch", "command")
+	cmd.MarkFlagsMutuallyExclusive("tool", "tag", "fetch", "command")
+	cmd.MarkFlagsOneRequired("user", "command")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("expect", cobra.FixedCompletions(effects, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
 func (f *flags) complete() error {
 	f.Op, f.Change, f.expect = grant.Push, review.Change(strings.ToLower(string(f.Change))), strings.ToLower(f.expect)
+	if f.Tool = forge.Tool(strings.ToLower(string(f.Tool))); f.Tool != "" {
+		f.Op = api.OpTool
+	}
 	switch {
+	case f.Command != "":
+		f.Op = api.OpCommand
 	case f.fetch:
 		f.Op = grant.Fetch
 	case f.tag != "":
 		f.Ref, f.Change = gitwire.RefName(gitwire.TagPrefix+strings.TrimPrefix(f.tag, gitwire.TagPrefix)), cmp.Or(f.Change, review.Create)
-	case !strings.HasPrefix(string(f.Ref), "refs/"):
-		f.Ref = gitwire.BranchPrefix + f.Ref
+	default:
+		f.Ref = gitwire.FullRef(string(f.Ref))
 	}
 	if f.expect == "approve" { // the rule's own word for it
 		f.expect = string(api.Hold)
 	}
 	if f.expect != "" && !slices.Contains(effects, f.expect) {
 		return fmt.Errorf("--expect takes %s, not %q", strings.Join(effects, ", "), f.expect)
-	}
-	for i, path := range f.Paths {
-		f.Paths[i] = strings.TrimPrefix(strings.TrimPrefix(path, "./"), "/")
 	}
 	for _, typed := range f.properties {
 		property, err := review.ParseProperty(typed)

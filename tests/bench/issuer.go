@@ -52,11 +52,11 @@ func (b *bench) install(s *stack.Stack, scale installation) error {
 		fmt.Fprintf(&rules, "rule team-%d {\nrepos acme/*\nbranches team-%[1]d/**\nallow\n}\n", n)
 	}
 	s.Gateway.Credential = "token {\nsecret " + s.GitHub.UserToken + "\n" + repos.String() + "}"
-	s.Gateway.Policy = rules.String() + s.Gateway.Policy
+	s.Gateway.Policy = "limits {\nrate 100000\n}\n" + rules.String() + s.Gateway.Policy
 	if err := os.MkdirAll(s.Path("gateway", "issuer"), 0o700); err != nil {
 		return err
 	}
-	db, err := store.Open(b.ctx, s.Path("gateway", "issuer", "gitgrant.db"))
+	db, err := store.Open(b.ctx, store.Location{File: s.Path("gateway", "issuer", "gitgrant.db")})
 	if err != nil {
 		return err
 	}

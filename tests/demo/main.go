@@ -65,6 +65,10 @@ func up(cmd *cobra.Command, options stack.Options) error {
 	if err := errors.Join(writeEnv(s.Path("direct.env"), s.Direct), writeEnv(s.Path("admin.env"), s.Admin)); err != nil {
 		return err
 	}
+	link, err := s.Admin.Run(s.Dir, "gitgrantctl", "link", "--ttl", "24h")
+	if err != nil {
+		return err
+	}
 	if err := writeEnv(ready, s.Agent); err != nil {
 		return err
 	}
@@ -74,8 +78,12 @@ func up(cmd *cobra.Command, options stack.Options) error {
   . %[3]s/admin.env     then: gitgrantctl approvals list
   . %[3]s/direct.env    for git without the gateway
 
+Sign in to the console as the approver (the link works once, and your browser does not know the demo's certificate):
+
+  %[4]s
+
 To change the policy, edit the Caddyfile in %[3]s and run "caddy reload" there. Ctrl-C stops the demo.
-`, s.Gateway.URL, s.GitURL, s.Dir)
+`, s.Gateway.URL, s.GitURL, s.Dir, link)
 	<-cmd.Context().Done()
 	return nil
 }

@@ -26,7 +26,7 @@ func TestEndpointBehindAnotherIssuer(t *testing.T) {
 	signer := grant.Signer{KeyID: "theirs", Key: key}
 	var keyReads atomic.Int64
 	issuer := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		public := grant.PublicJWK(key)
+		public := grant.PublicJWK(key.Public())
 		public.ID = "theirs"
 		if keyReads.Add(1); r.URL.Path == grant.JWKSPath {
 			_ = json.NewEncoder(rw).Encode(map[string][]grant.JWK{"keys": {public}})
@@ -45,7 +45,7 @@ func TestEndpointBehindAnotherIssuer(t *testing.T) {
 		claims := &grant.Claims{
 			Issuer: issuer.URL, Audience: w.Endpoint.URL, User: "ada", Upstream: baseurl.Host(w.GitURL), Actor: grant.Actor{Session: "s", Kind: "human"},
 			IssuedAt: time.Now().Unix(), Expires: time.Now().Unix() + 120, ID: uuid.NewString(), Op: op, Decision: "d",
-			Key: grant.Confirmation{Thumbprint: grant.PublicJWK(h.key).Thumbprint()}, Repo: grant.Object{Type: "repo", Value: payAPI, ID: repoID},
+			Key: grant.Confirmation{Thumbprint: grant.PublicJWK(h.key.Public()).Thumbprint()}, Repo: grant.Object{Type: "repo", Value: payAPI, ID: repoID},
 		}
 		edit(claims)
 		token, err := signer.Sign(grant.Type, claims)

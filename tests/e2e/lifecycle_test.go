@@ -212,7 +212,7 @@ func TestOlderServiceAndGateway(t *testing.T) {
 
 	w.Service.Stop()
 	w.agent().fails("the gitgrant service is not running", "ls-remote", url)
-	listener, err := local.Listen(w.Agent.Get("GITGRANT_HOME"))
+	listener, err := local.Listen(local.Home(w.Agent.Get("GITGRANT_HOME")))
 	must(t, err)
 	defer listener.Close()
 	go func() {

@@ -34,6 +34,9 @@ type Caddy struct {
 	Peer, PeerSecret     string
 	Credential           string
 	Global, Policy, Site string
+	Store                string
+
+	Extra Env // more variables
 
 	*Process
 	stack *Stack
@@ -47,6 +50,11 @@ func (s *Stack) NewCaddy(name string) (*Caddy, error) {
 		Site: "git_grant_issuer\ngit_endpoint", stack: s,
 	}
 	return c, err
+}
+
+// Env returns Caddy's environment.
+func (c *Caddy) Env() Env {
+	return c.stack.Base.With("DATABASE_URL=" + c.stack.Postgres).With(c.Extra...)
 }
 
 // Caddyfile returns the path of the configuration.
@@ -74,7 +82,7 @@ func (c *Caddy) Start() (err error) {
 	if err := c.write(); err != nil {
 		return err
 	}
-	cmd := c.stack.Base.Command(context.Background(), c.stack.Dir, "caddy", "run", "--config", c.Caddyfile())
+	cmd := c.Env().Command(context.Background(), c.stack.Dir, "caddy", "run", "--config", c.Caddyfile())
 	c.Process, err = c.stack.StartProcess(cmd, c.stack.Path(c.Name+".log"), func() error {
 		// Any answer shows that TLS and the gitgrant app are both up.
 		resp, err := c.stack.HTTP.Get("https://" + c.Listen + "/git/")
@@ -91,6 +99,6 @@ func (c *Caddy) Run(command string, args ...string) error {
 	if err := c.write(); err != nil {
 		return err
 	}
-	_, err := c.stack.Base.Run(c.stack.Dir, "caddy", append([]string{command, "--config", c.Caddyfile()}, args...)...)
+	_, err := c.Env().Run(c.stack.Dir, "caddy", append([]string{command, "--config", c.Caddyfile()}, args...)...)
 	return err
 }

@@ -28,6 +28,9 @@ type Options struct {
 	UpstreamRTT, GatewayRTT time.Duration
 	// Split runs the endpoint in a Caddy of its own.
 	Split bool
+	// Postgres, where set, is the store's connection string. Replicas then stand behind a round-robin balancer.
+	Postgres string
+	Replicas int
 	// Prepare may change the repositories and the gateway before it starts.
 	Prepare func(*Stack) error
 }
@@ -41,8 +44,10 @@ type Stack struct {
 	Upstream        *Link
 	// Gateway is the issuer, and is the same as Endpoint unless the stack is split.
 	Gateway, Endpoint *Caddy
-	Service           *Process
-	HTTP              *http.Client // trusts the stack's CA
+	// Fleet is every Caddy.
+	Fleet   []*Caddy
+	Service *Process
+	HTTP    *http.Client // trusts the stack's CA
 
 	// Base has no credential and no wiring. The others are the three views of the demo.
 	Base, Agent, Admin, Direct Env
@@ -109,7 +114,7 @@ func (s *Stack) startGitHub() error {
 	if err != nil {
 		return err
 	}
-	s.GitHub, s.GitAddr = standin.New(s.Path("repos"), &key.PublicKey), listener.Addr().String()
+	s.GitHub, s.GitAddr = standin.New(s.Path("repos"), key), listener.Addr().String()
 	server := &http.Server{
 		Handler: s.GitHub, ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute,
 		// Wide windows, so that HTTP/2 does not hold direct git's uploads back.
@@ -173,8 +178,19 @@ func (s *Stack) startGateway() (err error) {
 			return err
 		}
 	}
-	if err := s.Gateway.Start(); err != nil || !s.Split {
-		return err
+	if s.Postgres != "" {
+		s.Gateway.Store = "store postgres {env.DATABASE_URL}"
 	}
-	return s.Endpoint.Start()
+	for _, first := range slices.Compact([]*Caddy{s.Gateway, s.Endpoint}) {
+		replicas, err := s.replicate(first)
+		if s.Fleet = append(s.Fleet, replicas...); err != nil {
+			return err
+		}
+	}
+	for _, c := range s.Fleet {
+		if err := c.Start(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

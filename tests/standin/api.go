@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -14,7 +15,9 @@ import (
 )
 
 // granted is what the App's installation may do.
-var granted = map[string]string{"metadata": "read", "contents": "write", "workflows": "write", "organization_custom_properties": "read"}
+var granted = map[string]string{
+	"metadata": "read", "contents": "write", "workflows": "write", "issues": "write", "pull_requests": "write", "organization_custom_properties": "read",
+}
 
 // object is a JSON answer.
 type object map[string]any
@@ -31,7 +34,7 @@ func fail(w http.ResponseWriter, status int, message string) {
 
 func (s *Server) routeAPI() {
 	const properties = "organization_custom_properties"
-	for pattern, handler := range map[string]http.HandlerFunc{
+	routes := map[string]http.HandlerFunc{
 		"GET /app/installations":                     s.asApp(s.listInstallations),
 		"POST /app/installations/{id}/access_tokens": s.asApp(s.mintToken),
 		"GET /installation/repositories":             s.asInstallation("metadata", s.listRepos),
@@ -39,7 +42,12 @@ func (s *Server) routeAPI() {
 		"GET /repositories/{id}":                     s.asInstallation("metadata", s.getRepo),
 		"GET /orgs/" + Org + "/properties/schema":    s.asInstallation(properties, s.propertySchema),
 		"GET /orgs/" + Org + "/properties/values":    s.asInstallation(properties, s.propertyValues),
-	} {
+		"POST /app-manifests/{code}/conversions":     s.convertManifest,
+		"GET /search/code":                           s.asInstallation("metadata", s.searchCode),
+		"GET /search/issues":                         s.asInstallation("metadata", s.searchIssues),
+	}
+	maps.Copy(routes, s.repoRoutes())
+	for pattern, handler := range routes {
 		s.api.HandleFunc(strings.Replace(pattern, " ", " "+APIPath, 1), func(w http.ResponseWriter, r *http.Request) {
 			if r.UserAgent() == "" {
 				fail(w, http.StatusForbidden, "Request forbidden by administrative rules.")
@@ -62,7 +70,7 @@ func (s *Server) asApp(next http.HandlerFunc) http.HandlerFunc {
 			Expires              int64  `json:"exp"`
 			jwt.RegisteredClaims `json:"-"`
 		}
-		_, err := jwt.ParseWithClaims(bearer(r), &claims, func(*jwt.Token) (any, error) { return s.AppKey, nil }, jwt.WithValidMethods([]string{"RS256"}))
+		_, err := jwt.ParseWithClaims(bearer(r), &claims, func(*jwt.Token) (any, error) { return s.AppKey.Public(), nil }, jwt.WithValidMethods([]string{"RS256"}))
 		switch now := s.now().Unix(); {
 		case err != nil || claims.Issuer != ClientID:
 			fail(w, http.StatusUnauthorized, "A JSON web token could not be decoded")

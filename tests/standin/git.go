@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -49,6 +50,11 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 	name := strings.TrimSuffix(parts[1], ".git")
 	target, exists := s.find(parts[0], name)
 	push := parts[2] == "git-receive-pack" || r.URL.Query().Get("service") == "git-receive-pack"
+	var batch lfsBatch
+	if parts[2] == "info/lfs/objects/batch" {
+		_ = json.NewDecoder(r.Body).Decode(&batch) // serveBatch refuses an empty one
+		push = batch.Operation == "upload"
+	}
 	_, secret, authenticated := r.BasicAuth()
 	t, lagging := s.liveToken(secret)
 	user := secret == s.UserToken
@@ -62,6 +68,8 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Write access to repository not granted.", http.StatusForbidden)
 	case !strings.EqualFold(target.FullName, parts[0]+"/"+name) && !s.behaves().SilentRename:
 		http.Redirect(w, r, fmt.Sprintf("/%s.git/%s?%s", target.FullName, parts[2], r.URL.RawQuery), http.StatusMovedPermanently)
+	case strings.HasPrefix(parts[2], "info/lfs/"):
+		s.serveBatch(w, r, target, batch)
 	default:
 		s.runBackend(w, r, target, parts[2], user || t != nil && t.Permissions["workflows"] == "write")
 	}

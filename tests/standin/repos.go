@@ -17,9 +17,10 @@ const (
 )
 
 type repo struct {
-	ID       int64  `json:"id"`
-	FullName string `json:"full_name"`
-	dir      string
+	ID            int64  `json:"id"`
+	FullName      string `json:"full_name"`
+	DefaultBranch string `json:"default_branch"`
+	dir           string
 }
 
 func (r repo) private() bool { return strings.HasPrefix(r.FullName, Org+"/") }
@@ -36,7 +37,7 @@ func (s *Server) scan(owner string) []repo {
 		if !ok {
 			continue
 		}
-		r := repo{FullName: owner + "/" + name, dir: filepath.Join(s.Root, owner, entry.Name())}
+		r := repo{FullName: owner + "/" + name, DefaultBranch: "main", dir: filepath.Join(s.Root, owner, entry.Name())}
 		text, _ := os.ReadFile(filepath.Join(r.dir, idFile))
 		if r.ID, _ = strconv.ParseInt(string(text), 10, 64); r.ID == 0 || taken[r.ID] || s.isCopy(r) {
 			r.ID = 1 + rand.Int64N(1<<40)

@@ -1,4 +1,4 @@
-// Package standin is a stand-in for GitHub: the App API and git over HTTP, on a folder of bare
+// Package standin is a stand-in for GitHub: the App and REST APIs, git over HTTP and Git LFS, on a folder of bare
 // repositories. It follows GitHub's documentation and has not been compared with the real one.
 //
 // The App is installed on the organisation acme. Repositories of any other owner are public.
@@ -27,7 +27,7 @@ const (
 // Server is the stand-in.
 type Server struct {
 	Root   string // holds OWNER/NAME.git
-	AppKey *rsa.PublicKey
+	AppKey *rsa.PrivateKey
 	// UserToken may do anything with any repository, as a person's token might.
 	UserToken string
 
@@ -40,6 +40,10 @@ type Server struct {
 	known     map[string]int64 // every name that a repository has had
 	places    map[int64]string // where each repository last stood
 	behaviour Behaviour
+	manifests map[string]Manifest // by code
+
+	threadsMu sync.Mutex
+	threads   map[int64][]*Thread // by repository
 }
 
 // Behaviour holds the ways in which a test can make the stand-in misbehave as GitHub can.
@@ -67,10 +71,11 @@ type token struct {
 }
 
 // New returns a stand-in.
-func New(root string, appKey *rsa.PublicKey) *Server {
+func New(root string, appKey *rsa.PrivateKey) *Server {
 	s := &Server{
 		Root: root, AppKey: appKey, UserToken: "user_" + rand.Text(), api: http.NewServeMux(),
 		tokens: map[string]*token{}, counts: map[string]int{}, known: map[string]int64{}, places: map[int64]string{},
+		manifests: map[string]Manifest{}, threads: map[int64][]*Thread{},
 	}
 	s.routeAPI()
 	return s
@@ -79,8 +84,13 @@ func New(root string, appKey *rsa.PublicKey) *Server {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Date", s.now().UTC().Format(http.TimeFormat))
 	next := http.Handler(http.HandlerFunc(s.serveGit))
-	if strings.HasPrefix(r.URL.Path, APIPath+"/") {
+	switch {
+	case strings.HasPrefix(r.URL.Path, APIPath+"/"):
 		next = s.api
+	case strings.HasPrefix(r.URL.Path, storagePath):
+		next = http.HandlerFunc(s.serveStorage)
+	case strings.HasSuffix(r.URL.Path, "/settings/apps/new"):
+		next = http.HandlerFunc(s.registerManifest)
 	}
 	if intercept := s.behaves().Intercept; intercept != nil {
 		intercept(w, r, next)

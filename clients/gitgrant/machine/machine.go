@@ -1,8 +1,11 @@
-// Package machine keeps an agent machine's files: its enrolment, and the git config that routes through the gateway.
+// Package machine keeps an agent machine's files: its enrolments, and the git config that routes through the gateway.
 package machine
 
 import (
+	"cmp"
+	"context"
 	"crypto/ed25519"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,13 +14,16 @@ import (
 	"path/filepath"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
+	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/local"
 )
 
 const format = 1
 
-// ErrNotEnrolled means that a home has no enrolment.
-var ErrNotEnrolled = errors.New("this machine is not enrolled; ask an admin for a token and run `gitgrant enroll URL`")
+// ErrNotEnrolled means that an account has no enrolment.
+var ErrNotEnrolled = errors.New("this account is not enrolled on this machine; ask an admin for a token and run `gitgrant enroll URL`")
 
 // Enrolment is a machine's key and where it is registered.
 type Enrolment struct {
@@ -27,13 +33,14 @@ type Enrolment struct {
 	Machine string `json:"machine"`
 	Seed    []byte `json:"key"`
 	CA      string `json:"ca,omitempty"`
+	// Hosts are those that the gateway last named.
+	Hosts []string `json:"hosts"`
 }
 
-func enrolmentPath(home string) string { return filepath.Join(home, "enrolment.json") }
-
-// Load reads the enrolment of a home.
-func Load(home string) (*Enrolment, error) {
-	data, err := os.ReadFile(enrolmentPath(home))
+// Load reads the enrolment in a folder.
+func Load(dir string) (*Enrolment, error) {
+	path := filepath.Join(dir, local.EnrolmentName)
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotEnrolled
 	}
@@ -43,24 +50,75 @@ func Load(home string) (*Enrolment, error) {
 	e := new(Enrolment)
 	switch err := json.Unmarshal(data, e); {
 	case e.Format > format:
-		return nil, fmt.Errorf("%s was written by a newer gitgrant; upgrade this one", enrolmentPath(home))
+		return nil, fmt.Errorf("%s was written by a newer gitgrant; upgrade this one", path)
 	case err != nil || len(e.Seed) != ed25519.SeedSize:
-		return nil, fmt.Errorf("%s is damaged; ask an admin for a token and run `gitgrant enroll --replace URL`", enrolmentPath(home))
+		return nil, fmt.Errorf("%s is damaged; ask an admin for a token and run `gitgrant enroll --replace URL`", path)
 	}
 	return e, nil
 }
 
 // Save writes the enrolment, for its owner's eyes alone.
-func (e *Enrolment) Save(home string) error {
+func (e Enrolment) Save(dir string) error {
 	e.Format = format
-	data, err := json.MarshalIndent(e, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(enrolmentPath(home), append(data, '\n'), 0o600)
+	return atomicfile.WriteJSON(filepath.Join(dir, local.EnrolmentName), e, 0o600)
 }
 
 // Client returns a client that proves the enrolment's key.
-func (e *Enrolment) Client() (*apiclient.Machine, error) {
+func (e Enrolment) Client() (*apiclient.Machine, error) {
 	return apiclient.NewMachine(e.Gateway, ed25519.NewKeyFromSeed(e.Seed), []byte(e.CA))
+}
+
+// Request asks for an enrolment.
+type Request struct {
+	api.EnrollRequest
+	Gateway string `json:"gateway"`
+	CA      string `json:"ca,omitempty"`
+	Replace bool   `json:"replace,omitempty"`
+}
+
+// ErrEnrolled refuses to replace an enrolment unasked.
+var ErrEnrolled = errors.New("this account is already enrolled on this machine; add --replace to enrol it anew")
+
+// Enrol makes a key in a folder and registers it. All that can fail here comes first, since the token works only once.
+func Enrol(ctx context.Context, dir string, req Request) (api.Machine, error) {
+	gateway, err := baseurl.ParseOrigin(req.Gateway)
+	if err != nil {
+		return api.Machine{}, err
+	}
+	if _, err := Load(dir); !req.Replace && !errors.Is(err, ErrNotEnrolled) {
+		return api.Machine{}, cmp.Or(err, ErrEnrolled)
+	}
+	if err := local.MakeFolder(dir, false); err != nil {
+		return api.Machine{}, err
+	}
+	e := Enrolment{Gateway: gateway, CA: req.CA, Seed: make([]byte, ed25519.SeedSize)}
+	rand.Read(e.Seed)
+	client, err := e.Client()
+	if err := cmp.Or(err, local.CheckWriters(dir, local.Self())); err != nil {
+		return api.Machine{}, err
+	}
+	defer client.Close()
+	registered, err := client.Enroll(ctx, req.Token, req.Name)
+	if err != nil {
+		return registered, err
+	}
+	e.User, e.Machine = registered.User, registered.ID
+	session, err := client.Renew(ctx)
+	if err == nil {
+		e.Hosts = session.Hosts
+	}
+	return registered, cmp.Or(e.Save(dir), err)
+}
+
+// Folders returns the folder of each enrolment in a home.
+func Folders(home local.Home) []string {
+	if !home.Shared() {
+		return []string{string(home)}
+	}
+	var dirs []string
+	entries, _ := os.ReadDir(home.Path(local.AccountsName)) // only the service can read it, and only it asks
+	for _, entry := range entries {
+		dirs = append(dirs, home.Path(local.AccountsName, entry.Name()))
+	}
+	return dirs
 }

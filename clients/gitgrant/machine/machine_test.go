@@ -1,19 +1,24 @@
 package machine
 
 import (
+	"cmp"
 	"os/exec"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/gitgrant/gitgrant/internal/local"
 	_ "github.com/gitgrant/gitgrant/internal/seeded"
 )
 
 func TestGitRewritesExactlyTheServedHosts(t *testing.T) {
 	home := t.TempDir()
+	write := func(hosts ...string) error {
+		return cmp.Or(Enrolment{Seed: make([]byte, 32), Hosts: hosts}.Save(home), WriteHostFile(local.Home(home)))
+	}
 	rewrite := func(url string) string {
-		cmd := exec.Command("git", "-c", "include.path="+HostFile(home), "ls-remote", "--get-url", url) // opens no connection
+		cmd := exec.Command("git", "-c", "include.path="+local.Home(home).HostFile(), "ls-remote", "--get-url", url) // opens no connection
 		cmd.Dir, cmd.Env = home, []string{"GIT_CONFIG_NOSYSTEM=1"}
 		out, err := cmd.Output()
 		if err != nil {
@@ -21,7 +26,7 @@ func TestGitRewritesExactlyTheServedHosts(t *testing.T) {
 		}
 		return strings.TrimSpace(string(out))
 	}
-	if err := WriteHostFile(home, []string{"https://forge.example", "https://corp.ghe.com"}); err != nil {
+	if err := write("https://forge.example", "https://corp.ghe.com"); err != nil {
 		t.Fatal(err)
 	}
 	for _, url := range []string{"https://forge.example/", "https://forge.example:443/", "git@forge.example:", "ssh://git@forge.example/", "ssh://git@forge.example:22/"} {
@@ -35,7 +40,7 @@ func TestGitRewritesExactlyTheServedHosts(t *testing.T) {
 	if other := "https://forge.example.org/a/b"; rewrite(other) != other {
 		t.Error("another host is rewritten")
 	}
-	if WriteHostFile(home, []string{"https://x\"]\n[core]\npager = y"}) == nil {
+	if write("https://x\"]\n[core]\npager = y") == nil {
 		t.Error("a gateway can write config")
 	}
 	if text, err := hostConfig(nil); text != "" || err != nil {

@@ -1,78 +1,24 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
-	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/local"
 )
-
-// HostFile returns the path of the git config that agents include.
-func HostFile(home string) string { return filepath.Join(home, "hosts.gitconfig") }
-
-// WriteHostFile makes the host file name exactly these origins.
-func WriteHostFile(home string, origins []string) error {
-	text, err := hostConfig(origins)
-	if err != nil {
-		return err
-	}
-	if old, err := os.ReadFile(HostFile(home)); err == nil && string(old) == text {
-		return os.Chmod(HostFile(home), 0o644)
-	}
-	return atomicfile.Write(HostFile(home), []byte(text), 0o644)
-}
-
-func hostConfig(origins []string) (string, error) {
-	if len(origins) == 0 {
-		return "", nil
-	}
-	var text strings.Builder
-	text.WriteString("# The gitgrant service rewrites this file.\n[protocol \"gitgrant\"]\n\tallow = always\n")
-	for _, given := range origins {
-		origin, err := baseurl.ParseOrigin(given) // so that no text of the gateway's becomes config
-		if err != nil {
-			return "", fmt.Errorf("the gateway named a bad host: %w", err)
-		}
-		fmt.Fprintf(&text, "[url \"gitgrant::%s/\"]\n", origin)
-		for _, spelling := range spellings(origin) {
-			fmt.Fprintf(&text, "\tinsteadOf = %s\n", spelling)
-		}
-	}
-	return text.String(), nil
-}
-
-func spellings(origin string) []string {
-	u, _ := url.Parse(origin) // it has been checked
-	host := strings.TrimSuffix(u.Host, ":"+u.Port())
-	all, logins := []string{origin + "/"}, []string{"git"}
-	if u.Scheme == "https" && u.Port() == "" {
-		all = append(all, origin+":443/")
-	}
-	if subdomain, ok := strings.CutSuffix(host, ".ghe.com"); ok {
-		logins = append(logins, subdomain)
-	}
-	for _, login := range logins {
-		all = append(all, login+"@"+host+":", "ssh://"+login+"@"+host+"/", "ssh://"+login+"@"+host+":22/")
-		if u.Port() != "" {
-			all = append(all, "ssh://"+login+"@"+u.Host+"/")
-		}
-	}
-	return all
-}
 
 // Variable is one environment variable.
 type Variable struct{ Name, Value string }
 
 // Wiring returns the variables that send git through the gateway. It keeps the
 // GIT_CONFIG_* entries that getenv shows, and adds its own only once.
-func Wiring(home string, getenv func(string) string) ([]Variable, error) {
+func Wiring(home local.Home, getenv func(string) string) ([]Variable, error) {
 	count := 0
 	if text := getenv("GIT_CONFIG_COUNT"); text != "" {
 		var err error
@@ -87,14 +33,14 @@ func Wiring(home string, getenv func(string) string) ([]Variable, error) {
 		if getenv(key(n)) == "" {
 			return nil, fmt.Errorf("GIT_CONFIG_COUNT is %d, but %s is not set, so git would not start; correct the count", count, key(n))
 		}
-		if strings.EqualFold(getenv(key(n)), "include.path") && getenv(value(n)) == HostFile(home) {
+		if strings.EqualFold(getenv(key(n)), "include.path") && getenv(value(n)) == home.HostFile() {
 			at = n
 		}
 	}
 	wiring := []Variable{
-		{local.EnvHome, home},
+		{local.EnvHome, string(home)},
 		{key(at), "include.path"},
-		{value(at), HostFile(home)},
+		{value(at), home.HostFile()},
 		{"GIT_CONFIG_COUNT", strconv.Itoa(max(count, at+1))},
 	}
 	// This list outranks the host file's protocol setting.
@@ -102,4 +48,36 @@ func Wiring(home string, getenv func(string) string) ([]Variable, error) {
 		wiring = append(wiring, Variable{"GIT_ALLOW_PROTOCOL", allowed + ":gitgrant"})
 	}
 	return wiring, nil
+}
+
+// WiringHere is Wiring for this process's environment. It refuses where git would silently go around the gateway, or could not find the helper.
+func WiringHere(home local.Home) ([]Variable, error) {
+	if err := CheckHostFile(home); err != nil {
+		return nil, err
+	}
+	variables, err := Wiring(home, os.Getenv)
+	if _, missing := exec.LookPath(HelperName); err != nil || missing == nil {
+		return variables, err
+	}
+	helper, err := local.FindProgram(HelperName)
+	return append(variables, Variable{Name: "PATH", Value: os.Getenv("PATH") + string(os.PathListSeparator) + filepath.Dir(helper)}), err
+}
+
+// CheckHostFile reports a host file that is missing, which git would pass over in silence.
+func CheckHostFile(home local.Home) error {
+	if _, err := os.Stat(home.HostFile()); err == nil {
+		return nil
+	}
+	if _, err := Load(string(home)); err != nil && !home.Shared() {
+		return err
+	}
+	return errors.New("the host file is missing; run `gitgrant status`, and the service writes it")
+}
+
+// Environ returns an environment with the variables set.
+func Environ(base []string, variables []Variable) []string {
+	for _, v := range variables {
+		base = append(slices.DeleteFunc(slices.Clone(base), func(entry string) bool { return strings.HasPrefix(entry, v.Name+"=") }), v.Name+"="+v.Value)
+	}
+	return base
 }

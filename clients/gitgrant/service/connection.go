@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -27,7 +26,7 @@ import (
 
 // connection is one run of the helper.
 type connection struct {
-	*service
+	*account
 	fromGit pktline.Reader
 	helper  io.Writer
 	toGit   io.Writer
@@ -37,7 +36,7 @@ type connection struct {
 
 // helperWriter ends the connection's work when the helper is gone.
 type helperWriter struct {
-	conn net.Conn
+	conn io.Writer
 	gone context.CancelFunc
 }
 
@@ -49,24 +48,38 @@ func (w helperWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *service) handle(ctx context.Context, conn net.Conn) {
-	ctx, cancel := context.WithCancel(ctx)
+// handle serves one program. peer names its account.
+func (s *service) handle(conn io.ReadWriteCloser, peer func() (string, error)) {
+	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
-	c := &connection{service: s, fromGit: pktline.NewReader(conn), helper: helperWriter{conn, cancel}}
+	c := &connection{fromGit: pktline.NewReader(conn), helper: helperWriter{conn, cancel}}
 	c.toGit = c.band(pktline.BandData)
+	silence := time.AfterFunc(time.Minute, cancel)
 	hello, err := local.Receive[local.Hello](c.fromGit)
-	if err != nil {
+	if silence.Stop(); err != nil {
 		return
 	}
 	var welcome local.Welcome
-	if err = local.CheckPeer(conn); err == nil {
-		welcome, err = c.welcome(ctx, hello)
+	dir, err := peer()
+	if err == nil {
+		dir, err = s.folderOf(dir)
+	}
+	if err == nil && hello.Call == "" {
+		if c.account, err = s.account(dir); err == nil {
+			welcome, err = c.welcome(ctx, hello)
+		}
 	}
 	if welcome.Protocol = local.Protocol; err != nil {
 		welcome.Error = err.Error()
 	}
-	if local.Send(conn, welcome) != nil || !welcome.Served {
+	if local.Send(conn, welcome) != nil || err != nil {
+		return
+	}
+	if hello.Call != "" {
+		caller{s, dir, hello.Harness}.answer(ctx, hello.Call, c.fromGit, conn)
+	}
+	if !welcome.Served {
 		return
 	}
 	connect, err := local.Receive[local.Connect](c.fromGit)
@@ -84,9 +97,6 @@ func (s *service) handle(ctx context.Context, conn net.Conn) {
 func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandWriter(c.helper, band) }
 
 func (c *connection) welcome(ctx context.Context, hello local.Hello) (local.Welcome, error) {
-	if hello.URL == "" {
-		return local.Welcome{Status: c.status(ctx)}, nil
-	}
 	u, err := url.Parse(hello.URL)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
 		return local.Welcome{}, errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
@@ -100,6 +110,9 @@ func (c *connection) welcome(ctx context.Context, hello local.Hello) (local.Welc
 		return local.Welcome{WhyNot: "the gateway serves only repositories named owner/name"}, nil
 	}
 	c.target, c.harness = api.Target{Origin: baseurl.OriginOf(u), Repo: name}, hello.Harness
+	if !c.keepWarm {
+		_, _ = c.renew(ctx) // for the host file, which may be read-only; the next call reports any other fault
+	}
 	if _, known := c.served.Load(c.target); known {
 		return local.Welcome{Served: true}, nil
 	}
@@ -113,6 +126,8 @@ func (c *connection) connect(ctx context.Context, connect local.Connect) error {
 		return (&fetch{connection: c, readyPacks: connect.ReadyPacks}).run(ctx)
 	case string(gitwire.ReceivePack):
 		return c.push(ctx)
+	case local.LFSService:
+		return c.serveLFS(ctx)
 	case "git-upload-archive":
 		return errors.New(review.RefuseArchive)
 	}
@@ -150,37 +165,43 @@ func (c *connection) ask(ctx context.Context, req api.GrantRequest) (*permit, er
 			return &permit{answer, time.Now()}, nil
 		}
 		req.Waited = answer.Hold.Request
-		if err := answer.Hold.Wait(ctx, c.band(pktline.BandProgress), func(ctx context.Context, request string) (bool, error) {
-			return apiclient.Call(ctx, c.gateway, api.AwaitFetch, request)
-		}); err != nil {
+		if err := answer.Hold.Wait(ctx, c.band(pktline.BandProgress), c.stillOpen); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// send makes one request of the endpoint; without a body, for the advertisement. A refusal is a *jsonhttp.Error.
-func (c *connection) send(ctx context.Context, p *permit, service gitwire.Service, body io.Reader, readyPacks bool) (*http.Response, error) {
+// send makes one request of a git service; without a body, for the advertisement. Each extension is a header to set.
+func (c *connection) send(ctx context.Context, p *permit, service gitwire.Service, body io.Reader, extensions ...string) (*http.Response, error) {
+	header, path := http.Header{}, "info/refs?service="+string(service)
+	if body != nil {
+		path = string(service)
+		header.Set("Content-Type", service.MediaType("request"))
+	}
+	if service == gitwire.UploadPack {
+		header.Set("Git-Protocol", "version=2")
+	}
+	for _, name := range extensions {
+		header.Set(name, "1")
+	}
+	return c.request(ctx, p, path, header, body)
+}
+
+// request calls the endpoint. A refusal is a *jsonhttp.Error.
+func (c *connection) request(ctx context.Context, p *permit, path string, header http.Header, body io.Reader) (*http.Response, error) {
 	if _, err := baseurl.Parse(p.RepoURL); err != nil {
 		return nil, fmt.Errorf("the gateway named a bad endpoint: %w", err)
 	}
-	method, path := http.MethodPost, "/"+string(service)
+	method := http.MethodPost
 	if body == nil {
-		method, path = http.MethodGet, "/info/refs?service="+string(service)
+		method = http.MethodGet
 	}
-	req, err := http.NewRequestWithContext(ctx, method, p.RepoURL+path, body)
+	req, err := http.NewRequestWithContext(ctx, method, p.RepoURL+"/"+path, body)
 	if err != nil {
 		return nil, err
 	}
+	req.Header = header
 	req.Header.Set("Accept-Encoding", "identity")
-	if body != nil {
-		req.Header.Set("Content-Type", service.MediaType("request"))
-	}
-	if service == gitwire.UploadPack {
-		req.Header.Set("Git-Protocol", "version=2")
-	}
-	if readyPacks {
-		req.Header.Set(gitwire.ReadyHeader, "1")
-	}
 	resp, err := c.gateway.Do(req, p.Grant)
 	if err != nil {
 		return nil, err
@@ -200,7 +221,7 @@ func (c *connection) send(ctx context.Context, p *permit, service gitwire.Servic
 
 // advertisement reads a service's advertisement, without the HTTP preamble.
 func (c *connection) advertisement(ctx context.Context, p *permit, service gitwire.Service) ([]byte, error) {
-	resp, err := c.send(ctx, p, service, nil, false)
+	resp, err := c.send(ctx, p, service, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type fetch struct {
 }
 
 func (f *fetch) run(ctx context.Context) error {
-	if err := f.renew(ctx); err != nil {
+	if err := f.refresh(ctx); err != nil {
 		return err
 	}
 	key := f.permit.RepoURL + " " + f.permit.RepoID
@@ -64,7 +64,7 @@ func (f *fetch) run(ctx context.Context) error {
 	}
 }
 
-func (f *fetch) renew(ctx context.Context) (err error) {
+func (f *fetch) refresh(ctx context.Context) (err error) {
 	if f.permit == nil || f.permit.aging() {
 		f.permit, err = f.ask(ctx, api.GrantRequest{Op: grant.Fetch})
 	}
@@ -74,10 +74,14 @@ func (f *fetch) renew(ctx context.Context) (err error) {
 // command tries a second time, with a new grant, while git has been given nothing.
 func (f *fetch) command(ctx context.Context, cmd *gitwire.Command) error {
 	for retried := false; ; retried = true {
-		if err := f.renew(ctx); err != nil {
+		if err := f.refresh(ctx); err != nil {
 			return err
 		}
-		resp, err := f.send(ctx, f.permit, gitwire.UploadPack, bytes.NewReader(cmd.Encode()), f.readyPacks)
+		var extensions []string
+		if f.readyPacks {
+			extensions = []string{gitwire.ReadyHeader}
+		}
+		resp, err := f.send(ctx, f.permit, gitwire.UploadPack, bytes.NewReader(cmd.Encode()), extensions...)
 		if err != nil {
 			if refusal, ok := errors.AsType[*jsonhttp.Error](err); retried || ok && refusal.Status != http.StatusUnauthorized {
 				return err

@@ -14,6 +14,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 	"github.com/gitgrant/gitgrant/internal/transport"
 )
@@ -33,6 +34,10 @@ func (c *connection) push(ctx context.Context) error {
 	if err := c.accept(advertisement); err != nil {
 		return err
 	}
+	objects, err := lfs.ReadList(c.fromGit)
+	if err != nil {
+		return err
+	}
 	if _, err := c.fromGit.Peek(1); errors.Is(err, io.EOF) {
 		return nil // git gave up by itself, and has said why
 	}
@@ -41,14 +46,14 @@ func (c *connection) push(ctx context.Context) error {
 		return err
 	}
 	report := gitwire.Report{}
-	if err := c.submit(ctx, push, report); err != nil {
+	if err := c.submit(ctx, push, objects, report); err != nil {
 		report.Refuse(push.Updates, err.Error())
 	}
 	return gitwire.WriteReport(c.toGit, push, report)
 }
 
 // submit names the updates to the issuer, and streams those that it has not refused to the endpoint.
-func (c *connection) submit(ctx context.Context, push *gitwire.Push, report gitwire.Report) error {
+func (c *connection) submit(ctx context.Context, push *gitwire.Push, objects []lfs.Object, report gitwire.Report) error {
 	request := api.GrantRequest{
 		Op: grant.Push, Updates: push.Updates, Atomic: push.Caps.Has(gitwire.CapAtomic), HasOptions: push.HasOptions, Signed: push.Signed,
 	}
@@ -72,15 +77,20 @@ func (c *connection) submit(ctx context.Context, push *gitwire.Push, report gitw
 			continue
 		}
 		caps := append(push.Caps.Only(gitwire.CapAtomic, "object-format"), gitwire.CapReport, gitwire.CapSideband)
-		var body io.Reader = bytes.NewReader(append(gitwire.EncodePush(request.Updates, caps), start...))
+		head := gitwire.EncodePush(request.Updates, caps)
+		var extensions []string
+		if len(objects) > 0 && len(start) > 0 {
+			head, extensions = append(head, lfs.EncodeList(objects)...), []string{lfs.Header}
+		}
+		var body io.Reader = bytes.NewReader(append(head, start...))
 		if len(start) == transport.SmallBody {
 			body = io.MultiReader(body, c.fromGit)
 		}
-		return c.upload(ctx, named, body, push, report)
+		return c.upload(ctx, named, body, extensions, push, report)
 	}
 }
 
-func (c *connection) upload(ctx context.Context, named *permit, body io.Reader, push *gitwire.Push, report gitwire.Report) error {
+func (c *connection) upload(ctx context.Context, named *permit, body io.Reader, extensions []string, push *gitwire.Push, report gitwire.Report) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var probing sync.WaitGroup
 	defer probing.Wait()
@@ -90,7 +100,7 @@ func (c *connection) upload(ctx context.Context, named *permit, body io.Reader, 
 		progress = pktline.NewBandWriter(toGit, pktline.BandProgress)
 		probing.Go(func() { probeGit(ctx, toGit) })
 	}
-	resp, err := c.send(ctx, named, gitwire.ReceivePack, body, false)
+	resp, err := c.send(ctx, named, gitwire.ReceivePack, body, extensions...)
 	if _, refused := errors.AsType[*jsonhttp.Error](err); refused {
 		return err
 	}

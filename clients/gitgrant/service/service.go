@@ -1,117 +1,102 @@
-// Package service is the one process on an agent's machine that holds its key and its grants.
+// Package service is the one process on an agent's machine that holds its keys and its grants.
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
-	"net"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/gitgrant/gitgrant/clients/apiclient"
+	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/version"
 )
 
-const (
-	renewEvery = time.Minute
-	retryEvery = 5 * time.Second
-)
-
 type service struct {
-	home      string
-	enrolment *machine.Enrolment
-	gateway   *apiclient.Machine
-	log       *slog.Logger
+	home    local.Home
+	log     *slog.Logger
+	ctx     context.Context
+	running sync.WaitGroup
 
-	// Each saves a round trip to the gateway. Neither decides anything: every command still needs its grant.
-	served       sync.Map // api.Target → struct{}
-	capabilities sync.Map // repository → advertised
+	mu       sync.Mutex          // also of the home's files
+	accounts map[string]*account // by folder
+	keepWarm bool
 }
 
-// Run serves the home's socket until ctx ends.
-func Run(ctx context.Context, home string, log *slog.Logger) error {
-	enrolment, err := machine.Load(home)
+// Run serves the home's socket until ctx ends. A shared service serves every account, each with its own enrolment.
+func Run(ctx context.Context, home local.Home, shared bool, log *slog.Logger) error {
+	if err := prepareHome(home, shared); err != nil {
+		return err
+	}
+	unlock, err := background.Lock(LockFile(home))
 	if err != nil {
-		return err
+		return fmt.Errorf("a gitgrant service for %s: %w", home, err)
 	}
-	s := &service{home: home, enrolment: enrolment, log: log}
-	if s.gateway, err = enrolment.Client(); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(home, "service.lock"))
-	defer lock.Close()
-	if alone, err := lock.TryLock(); err != nil || !alone {
-		return errors.Join(fmt.Errorf("a gitgrant service is already running for %s", home), err)
-	}
+	defer unlock()
 	listener, err := local.Listen(home)
 	if err != nil {
 		return err
 	}
-	var running sync.WaitGroup
-	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
+	s := &service{home: home, log: log, ctx: ctx, accounts: map[string]*account{}, keepWarm: true}
+	defer s.running.Wait()
 	defer stop()
 	context.AfterFunc(ctx, func() { listener.Close() })
-	running.Go(func() { s.keepSession(ctx) })
-	log.Info("service started", "gateway", enrolment.Gateway, "user", enrolment.User, "machine", enrolment.Machine, "home", home)
+	for _, dir := range machine.Folders(home) {
+		if _, err := s.account(dir); err != nil {
+			log.Warn("no enrolment", "folder", dir, "error", err)
+		}
+	}
+	log.Info("service started", "home", home, "shared", shared, "version", version.Build)
 	for {
 		conn, err := listener.Accept()
 		switch {
-		case errors.Is(err, net.ErrClosed):
+		case ctx.Err() != nil:
 			return nil
 		case err != nil: // out of descriptors, most likely
 			log.Warn("cannot accept a connection", "error", err)
 			time.Sleep(100 * time.Millisecond)
 		default:
-			running.Go(func() { s.handle(ctx, conn) })
+			s.running.Go(func() { s.handle(conn, func() (string, error) { return local.Peer(conn) }) })
 		}
 	}
 }
 
-// keepSession renews long before the session ends, which also keeps the connection warm.
-func (s *service) keepSession(ctx context.Context) {
-	for problem := ""; ; {
-		pause := renewEvery
-		if _, err := s.renew(ctx); err != nil {
-			if pause = retryEvery; err.Error() != problem && ctx.Err() == nil {
-				s.log.Warn("no session", "error", err)
-			}
-			problem = err.Error()
-		} else if problem != "" {
-			s.log.Info("session opened")
-			problem = ""
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+// LockFile returns the file that a running service holds.
+func LockFile(home local.Home) string { return home.Path("service.lock") }
+
+func prepareHome(home local.Home, shared bool) error {
+	switch {
+	case home.SocketFree():
+		return errors.New("this machine was enrolled with --no-socket, and needs no service")
+	case home.Shared() && !shared:
+		return fmt.Errorf("%s belongs to the machine's service; if that is down, %s", home, home.StartHint())
 	}
+	if err := cmp.Or(local.MakeFolder(string(home), shared), local.CheckWriters(string(home), local.Self())); err != nil || !shared {
+		return err
+	}
+	accounts := home.Path(local.AccountsName)
+	return cmp.Or(local.MakeFolder(accounts, false), local.CheckWriters(accounts, local.Self()), machine.WriteHostFile(home))
 }
 
-// renew leaves the host file as it is on failure, so that git fails rather than goes around the gateway.
-func (s *service) renew(ctx context.Context) ([]string, error) {
-	session, err := s.gateway.Renew(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return session.Hosts, machine.WriteHostFile(s.home, session.Hosts)
+// RunOnce serves the one program that started this process, in place of a daemon.
+func RunOnce(ctx context.Context, home local.Home, stream io.ReadWriteCloser) {
+	s := &service{home: home, log: slog.New(slog.DiscardHandler), ctx: ctx, accounts: map[string]*account{}}
+	s.handle(stream, func() (string, error) { return local.Self(), nil })
 }
 
-// status tries the gateway now, rather than report how it last went.
-func (s *service) status(ctx context.Context) *local.Status {
-	e := s.enrolment
-	status := &local.Status{Version: version.Build, Gateway: e.Gateway, User: e.User, Machine: e.Machine, HostFile: machine.HostFile(s.home)}
-	var err error
-	if status.Hosts, err = s.renew(ctx); err != nil {
-		status.Problem = err.Error()
+// folderOf returns where an account's enrolment stands.
+func (s *service) folderOf(peer string) (string, error) {
+	switch {
+	case s.home.Shared():
+		return s.home.Path(local.AccountsName, peer), nil
+	case peer != local.Self():
+		return "", fmt.Errorf("this gitgrant service belongs to another account; enrol account %s and start its own", peer)
 	}
-	return status
+	return string(s.home), nil
 }

@@ -4,6 +4,7 @@ package githubapp
 import (
 	"context"
 	"crypto/rsa"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,7 +18,6 @@ import (
 	"github.com/google/go-github/v93/github"
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
@@ -40,18 +40,32 @@ type App struct {
 	tokens        upstream.TokenCache
 }
 
-// APIFor returns the API's URL for github.com, GHE.com or an Enterprise Server.
-func APIFor(origin string) string {
-	if host := baseurl.Host(origin); host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
-		return "https://api." + host
-	}
-	return origin + "/api/v3"
-}
-
 // client acts as the App, or as one installation with leave to read names and properties.
 func (a *App) client(installation *github.Installation) (*github.Client, error) {
+	permissions := &github.InstallationPermissions{Metadata: new("read")}
+	if readsProperties(installation) {
+		permissions.OrganizationCustomProperties = new("read")
+	}
+	return a.clientWith(installation, &github.InstallationTokenOptions{Permissions: permissions})
+}
+
+// Client implements upstream.API.
+func (a *App) Client(owner string, ids []int64, permissions *github.InstallationPermissions) (*github.Client, error) {
+	installation, ok := a.installations.Load(strings.ToLower(owner))
+	if !ok {
+		return nil, upstream.Failure("the App is not installed on %s; ask an admin", owner)
+	}
+	return a.clientWith(installation.(*github.Installation), &github.InstallationTokenOptions{RepositoryIDs: ids, Permissions: permissions})
+}
+
+func (a *App) clientWith(installation *github.Installation, options *github.InstallationTokenOptions) (*github.Client, error) {
 	base := a.API + "/"
-	return github.NewClient(github.WithTransport(&transport{a, installation}), github.WithURLs(&base, &base),
+	scope, err := json.Marshal(options)
+	if err != nil {
+		return nil, err
+	}
+	t := &transport{app: a, installation: installation, options: options, scope: fmt.Sprint(installation.GetID(), string(scope))}
+	return github.NewClient(github.WithTransport(t), github.WithURLs(&base, &base),
 		github.WithUserAgent("gitgrant/"+version.Build), github.WithDisableRateLimitCheck())
 }
 
@@ -64,7 +78,7 @@ func (a *App) List(ctx context.Context) ([]upstream.Repo, error) {
 	var repos []upstream.Repo
 	for installation, err := range client.Apps.ListInstallationsIter(ctx, &github.ListOptions{PerPage: pageSize}) {
 		if err != nil {
-			return nil, explain("list the App's installations", err)
+			return nil, Explain("list the App's installations", err)
 		}
 		account := installation.GetAccount().GetLogin()
 		wanted := len(a.Accounts) == 0 || slices.ContainsFunc(a.Accounts, func(name string) bool { return strings.EqualFold(name, account) })
@@ -74,7 +88,7 @@ func (a *App) List(ctx context.Context) ([]upstream.Repo, error) {
 		a.installations.Store(strings.ToLower(account), installation)
 		listed, err := a.listInstallation(ctx, installation)
 		if err != nil {
-			return nil, explain("list the repositories of "+account, err)
+			return nil, Explain("list the repositories of "+account, err)
 		}
 		repos = append(repos, listed...)
 	}
@@ -180,7 +194,7 @@ func (a *App) Mint(ctx context.Context, repo upstream.Repo, access upstream.Acce
 	}
 	token, err := a.mint(ctx, repo.Installation, &github.InstallationTokenOptions{RepositoryIDs: []int64{id}, Permissions: permissions})
 	if err != nil {
-		return token, explain("get a token for "+string(repo.Name), err)
+		return token, Explain("get a token for "+string(repo.Name), err)
 	}
 	return token, nil
 }
@@ -198,7 +212,8 @@ func (a *App) mint(ctx context.Context, installation int64, options *github.Inst
 	return upstream.Token{User: "x-access-token", Secret: minted.GetToken(), Minted: time.Now(), Expires: expires}, nil
 }
 
-func explain(task string, err error) error {
+// Explain words a failed call for the agent.
+func Explain(task string, err error) error {
 	if worded, ok := errors.AsType[*jsonhttp.Error](err); ok {
 		return worded
 	}

@@ -3,7 +3,6 @@ package githubapp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -19,6 +18,8 @@ import (
 type transport struct {
 	app          *App
 	installation *github.Installation // nil to act as the App
+	options      *github.InstallationTokenOptions
+	scope        string // names installation and options in the cache
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -52,7 +53,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			if theirs, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 				t.app.skew.Store(int64(time.Until(theirs)))
 			}
-			t.app.tokens.Drop(t.scope(), token)
+			t.app.tokens.Drop(t.scope, token)
 		default:
 			return resp, nil
 		}
@@ -74,11 +75,6 @@ func (t *transport) send(req *http.Request, token upstream.Token) (_ *http.Respo
 	return t.app.HTTP.Transport.RoundTrip(out)
 }
 
-// scope changes with the installation's permissions, so that a new one takes effect at once.
-func (t *transport) scope() string {
-	return fmt.Sprint(t.installation.GetID(), readsProperties(t.installation))
-}
-
 func (t *transport) token(ctx context.Context) (upstream.Token, error) {
 	if t.installation == nil {
 		now := time.Now().Add(time.Duration(t.app.skew.Load()))
@@ -87,12 +83,8 @@ func (t *transport) token(ctx context.Context) (upstream.Token, error) {
 		}).SignedString(t.app.Key)
 		return upstream.Token{Secret: signed}, err
 	}
-	permissions := &github.InstallationPermissions{Metadata: new("read")}
-	if readsProperties(t.installation) {
-		permissions.OrganizationCustomProperties = new("read")
-	}
-	return t.app.tokens.Get(ctx, t.scope(), func(ctx context.Context) (upstream.Token, error) {
-		return t.app.mint(ctx, t.installation.GetID(), &github.InstallationTokenOptions{Permissions: permissions})
+	return t.app.tokens.Get(ctx, t.scope, func(ctx context.Context) (upstream.Token, error) {
+		return t.app.mint(ctx, t.installation.GetID(), t.options)
 	})
 }
 

@@ -1,0 +1,71 @@
+package background
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/atomicfile"
+)
+
+// carried are the variables that a unit takes over from the shell that starts it.
+var carried = []string{"PATH", "XDG_CONFIG_HOME", "GITGRANT_HOME", "SSH_AUTH_SOCK", "GNUPGHOME", "GIT_CONFIG_GLOBAL", "HTTPS_PROXY", "NO_PROXY", "https_proxy", "no_proxy"}
+
+func systemctl(args ...string) error {
+	if out, err := exec.Command("systemctl", append([]string{"--user"}, args...)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("systemctl %s: %w: %s", args[0], err, bytes.TrimSpace(out))
+	}
+	return nil
+}
+
+func hasSystemd() bool { return runtime.GOOS == "linux" && systemctl("show-environment") == nil }
+
+func (j Job) unitFile() (string, error) {
+	config, err := os.UserConfigDir()
+	return filepath.Join(config, "systemd", "user", j.Name+".service"), err
+}
+
+// quote keeps a value text, which systemd would otherwise expand.
+func quote(value string) string { return strconv.Quote(strings.ReplaceAll(value, "%", "%%")) }
+
+func (j Job) startUnit(self string) error {
+	path, err := j.unitFile()
+	if err != nil {
+		return err
+	}
+	unit := "[Unit]\nDescription=" + j.Name + "\n\n[Install]\nWantedBy=default.target\n\n[Service]\nRestart=on-failure\nExecStart=" + quote(self)
+	for _, arg := range j.Args {
+		unit += " " + quote(strings.ReplaceAll(arg, "$", "$$"))
+	}
+	unit += "\nStandardOutput=append:" + strings.NewReplacer("%", "%%", "\n", " ").Replace(j.Log()) + "\n"
+	for _, name := range carried {
+		if value := os.Getenv(name); value != "" {
+			unit += "Environment=" + quote(name+"="+value) + "\n"
+		}
+	}
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, []byte(unit), 0o600)); err != nil {
+		return err
+	}
+	return systemctl("enable", "--now", path)
+}
+
+func (j Job) removeUnit() error {
+	path, _ := j.unitFile() // without a home there is no unit
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if hasSystemd() {
+		if err := systemctl("disable", "--now", j.Name); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,71 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/google/go-github/v93/github"
+
+	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/forge"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// Pull is what an open pull request would merge, and where.
+type Pull struct {
+	Base gitwire.RefName
+	Head gitwire.OID
+}
+
+// ReadPull asks GitHub how a pull request stands now.
+func ReadPull(ctx context.Context, upstreams upstream.Set, order forge.Call) (Pull, error) {
+	return with(ctx, upstreams, order, permissions{PullRequests: read}, (*call).openPull)
+}
+
+func (c *call) openPull(ctx context.Context) (Pull, error) {
+	t, err := c.pull(ctx)
+	pull := Pull{gitwire.RefName(gitwire.BranchPrefix + t.Base), gitwire.OID(t.HeadCommit)}
+	switch {
+	case err != nil:
+	case t.State != "open":
+		err = mistake("pull request #%d is %s, so there is nothing to merge", t.Number, t.State)
+	case !pull.Base.Valid() || !pull.Head.Valid():
+		err = errors.New("the pull request has no valid base and head")
+	}
+	return pull, err
+}
+
+// Merge reads base and head once more. GitHub itself then merges only that head.
+func Merge(ctx context.Context, upstreams upstream.Set, order forge.MergeOrder) review.RefOutcome {
+	needs := permissions{Contents: write, PullRequests: read}
+	if order.Workflows {
+		needs.Workflows = write
+	}
+	outcome := review.RefOutcome{Update: order.Update, Result: review.Refused}
+	_, err := with(ctx, upstreams, order.Call, needs, func(c *call, ctx context.Context) (bool, error) {
+		pull, err := c.openPull(ctx)
+		if err != nil {
+			return false, err
+		}
+		if pull != (Pull{order.Update.Ref, order.Update.New}) {
+			return false, mistake("the pull request's head or base changed after the decision; call pr_merge again")
+		}
+		merged, resp, err := c.client.PullRequests.Merge(ctx, c.owner, c.name, c.Args.Number, "Merged by an agent acting for "+c.User+", through gitgrant.",
+			&github.PullRequestOptions{SHA: string(pull.Head), MergeMethod: cmp.Or(c.Args.Method, "merge")})
+		switch {
+		case merged.GetMerged():
+			outcome.Result, outcome.New = review.Landed, gitwire.OID(merged.GetSHA())
+		case resp != nil && resp.StatusCode/100 == 4:
+			outcome.Result = review.Rejected
+		default:
+			outcome.Result, err = review.Unknown, upstream.Failure("GitHub's answer was lost, so the outcome is unknown; call pr_get to see whether it merged")
+		}
+		return true, err
+	})
+	if err != nil {
+		outcome.Reason = err.Error()
+	}
+	return outcome
+}

@@ -1,0 +1,179 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/lfs"
+)
+
+const (
+	lfsMediaType = "application/vnd.git-lfs+json"
+	lfsBatchSize = 100
+	lfsParallel  = 32
+)
+
+// lfsAction is a request that the LFS server has prepared. It holds credentials.
+type lfsAction struct {
+	Href   string            `json:"href"`
+	Header map[string]string `json:"header"`
+}
+
+type lfsAnswer struct {
+	lfs.Object
+	Actions struct{ Download, Upload, Verify *lfsAction } `json:"actions"`
+	Error   *struct {
+		Code int `json:"code"`
+	} `json:"error"`
+}
+
+func (r *Remote) batch(ctx context.Context, operation string, access Access, objects []lfs.Object) ([]lfsAnswer, error) {
+	body, err := json.Marshal(struct {
+		Operation string       `json:"operation"`
+		Transfers []string     `json:"transfers"`
+		Objects   []lfs.Object `json:"objects"`
+	}{operation, []string{"basic"}, objects})
+	if err != nil {
+		return nil, err
+	}
+	answer, err := r.exchange(ctx, post("info/lfs/objects/batch", access, lfsMediaType, lfsMediaType, body))
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	var batch struct{ Objects []lfsAnswer }
+	if data, err := io.ReadAll(io.LimitReader(answer, 8<<20)); err != nil || json.Unmarshal(data, &batch) != nil {
+		return nil, Failure("%s gave no valid answer on LFS objects; try again", r.upstream.Name)
+	}
+	answers := make([]lfsAnswer, len(objects))
+	for i, object := range objects {
+		at := slices.IndexFunc(batch.Objects, func(a lfsAnswer) bool { return a.OID == object.OID })
+		switch {
+		case at < 0:
+			return nil, Failure("%s gave no answer on LFS object %.10s; try again", r.upstream.Name, object.OID)
+		case batch.Objects[at].Error != nil:
+			status := batch.Objects[at].Error.Code
+			return nil, Failure("%s refused to %s LFS object %.10s (%d %s); check that it was pushed, and the LFS quota", r.upstream.Name, operation, object.OID, status, http.StatusText(status))
+		}
+		answers[i] = batch.Objects[at]
+		answers[i].Object = object
+	}
+	return answers, nil
+}
+
+// act carries out an action. The token goes along only to the upstream itself, and no header follows a redirect.
+func (r *Remote) act(ctx context.Context, method string, action *lfsAction, access Access, mediaType string, body *io.SectionReader) (io.ReadCloser, error) {
+	header := http.Header{}
+	if body.Size() > 0 {
+		header.Set("Content-Type", mediaType)
+	}
+	if mediaType == lfsMediaType {
+		header.Set("Accept", mediaType)
+	}
+	for name, value := range action.Header {
+		header.Set(name, value)
+	}
+	target, err := url.Parse(action.Href)
+	if err == nil && baseurl.OriginOf(target) == r.upstream.Origin && header.Get("Authorization") == "" && target.RawQuery == "" {
+		token, err := r.token(ctx, access)
+		if err != nil {
+			return nil, err
+		}
+		header.Set("Authorization", "Basic "+token.basic())
+	}
+	for tries := 0; ; tries++ {
+		if err == nil {
+			_, err = baseurl.ParseOrigin(baseurl.OriginOf(target))
+		}
+		if err != nil || strings.HasPrefix(r.upstream.Origin, "https:") && target.Scheme != "https" {
+			return nil, Failure("%s named an LFS storage URL that is not https; ask the gateway's operator", r.upstream.Name)
+		}
+		resp, sendErr := r.do(ctx, method, target.String(), header.Clone(), io.NewSectionReader(body, 0, body.Size()), body.Size())
+		if sendErr == nil && resp.StatusCode/100 == 2 {
+			return resp.Body, nil
+		}
+		again := ctx.Err() == nil
+		if sendErr == nil {
+			resp.Body.Close()
+			if sendErr, again = errors.New(resp.Status), resp.StatusCode >= 500; resp.StatusCode/100 == 3 && method == http.MethodGet {
+				target, err = resp.Location()
+				header, again = http.Header{}, true
+			}
+		}
+		if !again || tries == 3 {
+			return nil, Failure("the LFS storage of %s failed (%v); try again", r.upstream.Name, sendErr)
+		}
+	}
+}
+
+func sectionOf(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+// DownloadLFS opens an object's content.
+func (r *Remote) DownloadLFS(ctx context.Context, object lfs.Object) (io.ReadCloser, error) {
+	answers, err := r.batch(ctx, "download", Read, []lfs.Object{object})
+	if err != nil {
+		return nil, err
+	}
+	if answers[0].Actions.Download == nil {
+		return nil, Failure("%s does not offer LFS object %.10s; check that it was pushed", r.upstream.Name, object.OID)
+	}
+	return r.act(ctx, http.MethodGet, answers[0].Actions.Download, Read, "", sectionOf(nil))
+}
+
+// UploadLFS stores the objects that the upstream lacks, and returns those that it has sent, also beside an error.
+func (r *Remote) UploadLFS(ctx context.Context, objects []lfs.Object, content func(lfs.Object) *io.SectionReader) (sent []lfs.Object, _ error) {
+	var mu sync.Mutex
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(lfsParallel)
+	for chunk := range slices.Chunk(objects, lfsBatchSize) {
+		answers, err := r.batch(ctx, "upload", Write, chunk)
+		if err != nil {
+			err = cmp.Or(uploads.Wait(), err)
+			return sent, err
+		}
+		for _, answer := range slices.DeleteFunc(answers, func(a lfsAnswer) bool { return a.Actions.Upload == nil }) {
+			uploads.Go(func() error {
+				body, err := r.act(ctx, http.MethodPut, answer.Actions.Upload, Write, "application/octet-stream", content(answer.Object))
+				if err != nil {
+					return err
+				}
+				body.Close()
+				mu.Lock()
+				sent = append(sent, answer.Object)
+				mu.Unlock()
+				return r.verifyLFS(ctx, answer)
+			})
+		}
+	}
+	err := uploads.Wait()
+	return sent, err
+}
+
+func (r *Remote) verifyLFS(ctx context.Context, answer lfsAnswer) error {
+	if answer.Actions.Verify == nil {
+		return nil
+	}
+	object, err := json.Marshal(answer.Object)
+	if err != nil {
+		return err
+	}
+	body, err := r.act(ctx, http.MethodPost, answer.Actions.Verify, Write, lfsMediaType, sectionOf(object))
+	if err == nil {
+		body.Close()
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package grantissuer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+)
+
+const maxAuditPage = 100_000
+
+// ReadAudit returns everybody's records to an admin, and their own to others.
+func (i *Issuer) ReadAudit(_ context.Context, c Caller, q api.AuditQuery) ([]api.Record, error) {
+	q.User, q.Event = cmp.Or(c.scope(), policy.Fold(q.User)), api.Event(policy.Fold(string(q.Event)))
+	q.Repo = reponame.Name(reponame.Trim(strings.TrimSpace(string(q.Repo))))
+	switch {
+	case q.Limit < 1 || q.Limit > maxAuditPage:
+		return nil, badRequest("ask for 1 to %d records at a time", maxAuditPage)
+	case q.Event != "" && !slices.Contains(api.Events, q.Event):
+		return nil, badRequest("there is no event %.50q; use one of %s", q.Event, api.Events)
+	}
+	return i.store.Records(q)
+}
+
+// Activity returns the hourly counts of what the caller may see.
+func (i *Issuer) Activity(c Caller, since time.Time) ([]store.Activity, error) {
+	return i.store.Activity(c.scope(), since)
+}
+
+// VerifyAudit checks the chain, also against an exported checkpoint where one is given.
+func (i *Issuer) VerifyAudit(ctx context.Context, _ Caller, exported api.Checkpoint) (api.Chain, error) {
+	i.verifying.Lock()
+	defer i.verifying.Unlock()
+	return i.store.VerifyChain(ctx, exported.Token)
+}
+
+func (i *Issuer) signAudit(context.Context, Caller, jsonhttp.None) (checkpoint api.Checkpoint, _ error) {
+	err := i.store.Write(func(tx *store.Tx) (err error) {
+		checkpoint, err = tx.Checkpoint()
+		return err
+	})
+	return checkpoint, err
+}
+
+// signNewRecords also logs the checkpoint, so that one leaves the database without anyone's doing.
+func (i *Issuer) signNewRecords(ctx context.Context) error {
+	if unsigned, err := i.store.Unsigned(); err != nil || !unsigned {
+		return err
+	}
+	checkpoint, err := i.signAudit(ctx, Caller{}, jsonhttp.None{})
+	if err == nil {
+		i.Log.Info("audit checkpoint", zap.Int64("seq", checkpoint.Seq), zap.String("hash", checkpoint.Hash), zap.String("token", checkpoint.Token))
+	}
+	return err
+}

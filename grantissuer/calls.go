@@ -1,0 +1,77 @@
+package grantissuer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/secrets"
+)
+
+// maxRecordedText bounds a command or a tool's arguments in an audit record. A request holds them whole.
+const maxRecordedText = 4 << 10
+
+// calling is a tool call or a shell command on its way to an answer.
+type calling struct {
+	*Issuer
+	question
+	decision policy.Decision
+}
+
+func (i *Issuer) newCall(a agent, op grant.Op, asker api.Asker) *calling {
+	return &calling{Issuer: i, question: question{entry: a.entry(op, asker), machine: a.Machine, waited: asker.Waited}}
+}
+
+func (c *calling) describe(content, masked string) {
+	c.content, c.shown, c.entry.Text = content, masked, safetext.Cut(masked, maxRecordedText)
+}
+
+// settle turns the decision into a refusal, a hold, or leave to go on, which is then in the audit chain.
+func (c *calling) settle() (*review.Hold, error) {
+	if c.entry.Ruling, c.entry.Event = c.decision.Ruling, api.EventDecision; c.decision.Effect == api.Deny {
+		return nil, refuse("%s", c.decision.Reason)
+	}
+	if !c.decision.Held() {
+		return nil, c.store.Audit(c.entry)
+	}
+	var s standing
+	c.terms = policy.TermsOf(c.decision)
+	err := c.store.Write(func(tx *store.Tx) (err error) {
+		if s, err = c.ask(tx, c.question); err != nil || s.hold != nil || s.refusal != "" {
+			return err
+		}
+		c.entry.Request, c.entry.Effect, c.entry.Updates = s.request, api.Allow, slices.Clone(c.entry.Updates)
+		for n := range c.entry.Updates {
+			c.entry.Updates[n].Effect = api.Allow
+		}
+		return tx.Audit(c.entry)
+	})
+	if c.entry.Request = s.request; err == nil && s.refusal != "" {
+		err = refuse("%s", s.refusal)
+	}
+	return s.hold, err
+}
+
+func (i *Issuer) gateCommand(ctx context.Context, a agent, command api.Command) (answer api.Answer, err error) {
+	c, masked := i.newCall(a, api.OpCommand, command.Asker), command.Text
+	if err := secrets.Mask(ctx, nil, nil, &masked); err != nil {
+		return answer, err
+	}
+	c.describe(command.Text, masked)
+	if err = i.checkStanding(a.Machine); err == nil && !i.InForce().HasUser(a.User) {
+		err = refuse("the policy no longer has the user %s; ask an admin", a.User)
+	}
+	if err == nil {
+		c.decision = i.InForce().DecideCommand(a.User, command.Text)
+		// A reason may quote the command.
+		if err = secrets.Mask(ctx, nil, nil, &c.decision.Reason); err == nil {
+			answer.Hold, err = c.settle()
+		}
+	}
+	return answer, i.recordRefusal(c.entry, err)
+}

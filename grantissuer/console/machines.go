@@ -1,0 +1,27 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+)
+
+func (v *visit) machines() error {
+	machines, err := v.ListMachines(v.r.Context(), v.caller, jsonhttp.None{})
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(machines, func(a, b api.Machine) int {
+		return cmp.Or(a.Revoked.Compare(b.Revoked), b.LastSeen.Compare(a.LastSeen))
+	})
+	return render(v, "machines", "Machines", machines)
+}
+
+func (v *visit) revoke() error {
+	if _, err := v.RevokeMachine(v.r.Context(), v.caller, v.r.PathValue("id")); err != nil {
+		return err
+	}
+	return v.redirect(api.ConsolePath + "machines")
+}

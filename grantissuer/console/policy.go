@@ -1,0 +1,96 @@
+package console
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/forge"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+type policyView struct {
+	policy.Config
+	Form    url.Values
+	Changes []review.Change
+	Result  *api.Simulation
+	Problem string
+}
+
+// policy shows everything to an admin, and their own roles to others.
+func (v *visit) policy() error {
+	page := policyView{Config: v.InForce().Config(), Form: v.r.URL.Query(), Changes: []review.Change{review.Update, review.Create, review.Force, review.Delete}}
+	if !v.caller.Admin {
+		own := v.InForce().RolesOf(v.caller.User)
+		page.Config = policy.Config{Roles: slices.DeleteFunc(slices.Clone(page.Roles), func(r policy.Role) bool { return !slices.Contains(own, policy.Fold(r.Name)) })}
+	}
+	if page.Form.Has("op") {
+		result, err := v.Simulate(v.r.Context(), v.caller, scenarioOf(page.Form))
+		if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok {
+			page.Problem = refusal.Message
+		} else if page.Result = &result; err != nil {
+			return err
+		}
+	}
+	return render(v, "policy", "Policy", page)
+}
+
+func scenarioOf(form url.Values) api.Scenario {
+	get := func(name string) string { return strings.TrimSpace(form.Get(name)) }
+	s := api.Scenario{
+		User: get("user"), Upstream: get("upstream"), Repo: reponame.Name(get("repo")), Op: grant.Op(get("op")), Ref: gitwire.FullRef(get("ref")),
+		Change: review.Change(get("change")), Paths: strings.Fields(get("paths")), Command: get("what"),
+	}
+	if s.Op == api.OpTool {
+		s.Tool = forge.Tool(strings.ToLower(get("what")))
+	}
+	return s
+}
+
+type condition struct {
+	Name   string
+	Values []string
+}
+
+// Conditions lists a rule's conditions in the Caddyfile's words.
+func (policyView) Conditions(r policy.Rule) []condition {
+	var changes, size []string
+	for _, change := range r.Changes {
+		changes = append(changes, string(change))
+	}
+	if r.LargerThan > 0 {
+		size = []string{humanize.IBytes(uint64(r.LargerThan))}
+	}
+	return slices.DeleteFunc([]condition{
+		{"users", r.Users}, {"roles", r.Roles}, {"repos", r.Repos}, {"branches", r.Branches}, {"tags", r.Tags}, {"changes", changes},
+		{"paths", r.Paths}, {"larger_than", size}, {"authors", r.Authors}, {"commit_message", r.CommitMessages}, {"secrets", r.Secrets},
+		{"tools", r.Tools}, {"command", r.Commands},
+	}, func(c condition) bool { return len(c.Values) == 0 })
+}
+
+// Holders names the users and groups that have a role.
+func (p policyView) Holders(role string) (names []string) {
+	has := func(u policy.User) bool {
+		return slices.ContainsFunc(u.Roles, func(r string) bool { return policy.Fold(r) == policy.Fold(role) })
+	}
+	for _, user := range p.Users {
+		if has(user) {
+			names = append(names, user.Name)
+		}
+	}
+	for _, group := range p.Groups {
+		if has(group) {
+			names = append(names, "group "+group.Name)
+		}
+	}
+	return names
+}

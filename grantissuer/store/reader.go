@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// statements prepares each query once.
+type statements struct {
+	db    *sql.DB
+	cache sync.Map // query → *sql.Stmt
+}
+
+// Reader runs queries, inside a transaction where it has one.
+type Reader struct {
+	statements *statements
+	tx         *sql.Tx
+}
+
+// prepare also makes text arguments fit for PostgreSQL, which takes neither NUL nor broken UTF-8.
+func (r Reader) prepare(query string, args []any) (*sql.Stmt, error) {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i] = strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
+		}
+	}
+	cached, ok := r.statements.cache.Load(query)
+	if !ok {
+		fresh, err := r.statements.db.Prepare(query)
+		if err != nil {
+			return nil, err
+		}
+		if cached, ok = r.statements.cache.LoadOrStore(query, fresh); ok {
+			fresh.Close()
+		}
+	}
+	stmt := cached.(*sql.Stmt)
+	if r.tx != nil {
+		stmt = r.tx.Stmt(stmt)
+	}
+	return stmt, nil
+}
+
+func (r Reader) exec(query string, args ...any) error {
+	stmt, err := r.prepare(query, args)
+	if err == nil {
+		_, err = stmt.Exec(args...)
+	}
+	return err
+}
+
+func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error {
+	stmt, err := r.prepare(query, args)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := row(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// snapshot reads the store as it stood at one moment, while writes go on.
+func (s *Store) snapshot(ctx context.Context, read func(Reader) error) error {
+	tx, err := s.statements.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it has written nothing
+	return read(Reader{s.statements, tx})
+}
+
+// all returns every row, as an empty slice where there is none.
+func all[T any](r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	items := []T{}
+	err := r.each(query, func(rows *sql.Rows) error {
+		item, err := scan(rows)
+		items = append(items, item)
+		return err
+	}, args...)
+	return items, err
+}
+
+func one[T any](r Reader, scan func(*sql.Rows) (T, error), query string, args ...any) (none T, _ error) {
+	items, err := all(r, scan, query, args...)
+	if err != nil {
+		return none, err
+	}
+	if len(items) == 0 {
+		return none, ErrNotFound
+	}
+	return items[0], nil
+}
+
+func scanValue[T string | int64](rows *sql.Rows) (value T, _ error) {
+	err := rows.Scan(&value)
+	return value, err
+}
+
+func scanJSON[T any](rows *sql.Rows) (value T, _ error) {
+	err := rows.Scan(jsonColumn[T]{&value})
+	return value, err
+}
+
+// jsonColumn scans JSON text.
+type jsonColumn[T any] struct{ into *T }
+
+func (c jsonColumn[T]) Scan(value any) error {
+	text, _ := value.(string)
+	return json.Unmarshal([]byte(text), c.into)
+}
+
+func millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func now() int64 { return time.Now().UnixMilli() }
+
+// timeColumn scans what millis wrote.
+type timeColumn struct{ into *time.Time }
+
+func (c timeColumn) Scan(value any) error {
+	ms, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", value)
+	}
+	if ms != 0 {
+		*c.into = time.UnixMilli(ms).UTC()
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package store
+
+import (
+	"errors"
+	"time"
+)
+
+// Use implements grant.Ledger for all replicas at once. It does not wait for the writer's turn.
+func (r Reader) Use(id string, until time.Time) (bool, error) {
+	added, err := all(r, scanValue[string], `INSERT INTO used (id, expires) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id`, hashOf(id), millis(until))
+	return len(added) > 0, err
+}
+
+// Used reports whether id was used, without using it.
+func (r Reader) Used(id string) (bool, error) {
+	found, err := all(r, scanValue[string], `SELECT id FROM used WHERE id = $1`, hashOf(id))
+	return len(found) > 0, err
+}
+
+// Tidy removes what has run out and has no more to tell: the audit chain keeps its history.
+func (tx *Tx) Tidy() error {
+	const clockMargin = 5 * time.Minute // for a replica whose clock is behind
+	err := errors.Join(
+		tx.exec(`DELETE FROM used WHERE expires < $1`, millis(time.Now().Add(-clockMargin))),
+		tx.exec(`DELETE FROM vouchers WHERE expires < $1`, now()),
+		tx.exec(`DELETE FROM tokens WHERE expires < $1`, now()),
+		tx.exec(`DELETE FROM machines WHERE expires > 0 AND expires < $1`, millis(time.Now().Add(-24*time.Hour))))
+	keys, keysErr := tx.Keys()
+	for _, key := range keys {
+		if len(key.seed) > 0 && !key.Retires.IsZero() && time.Since(key.Retires) > clockMargin {
+			err = errors.Join(err, tx.exec(`UPDATE signing_keys SET seed = '' WHERE id = $1`, key.ID))
+		}
+	}
+	return errors.Join(err, keysErr)
+}

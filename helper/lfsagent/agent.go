@@ -1,0 +1,164 @@
+// Package lfsagent is the helper as a standalone transfer agent of Git LFS, which starts several and gives each one object at a time.
+//
+// A download goes through the service. An upload is only listed: it travels with the push. For a repository
+// that the gateway does not serve, Git LFS itself does the transfer, with the wiring taken away.
+package lfsagent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/safetext"
+)
+
+// Flag starts the helper as the agent.
+const Flag = "--lfs-agent"
+
+type message struct {
+	Event     string `json:"event"`
+	Operation string `json:"operation,omitempty"`
+	Remote    string `json:"remote,omitempty"`
+	lfs.Object
+	Path  string   `json:"path,omitempty"`
+	Bytes int64    `json:"bytesSoFar,omitempty"`
+	Delta int64    `json:"bytesSinceLast,omitempty"`
+	Error *failure `json:"error,omitempty"`
+}
+
+type failure struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+type agent struct {
+	place
+	service  *local.Conn
+	outboxes []string
+}
+
+// Run speaks Git LFS's protocol until that ends it.
+func Run(in io.Reader, out io.Writer) error {
+	decoder, encoder := json.NewDecoder(in), json.NewEncoder(out)
+	var start message
+	if err := errors.Join(decoder.Decode(&start), encoder.Encode(struct{}{})); err != nil {
+		return err
+	}
+	// Most agents get no object, so each looks around only at its first.
+	a := new(agent)
+	prepare := sync.OnceValue(func() error { return a.prepare(start) })
+	defer func() {
+		if a.service != nil {
+			a.service.Close()
+		}
+	}()
+	for {
+		var m message
+		if err := decoder.Decode(&m); err != nil || m.Event == "terminate" {
+			return err
+		}
+		done := message{Event: "complete", Object: m.Object}
+		_, err := lfs.ParseObject(m.Object.String())
+		if err = cmp.Or(err, prepare()); err == nil && m.Event == "upload" {
+			err = a.upload(m)
+		} else if err == nil {
+			done.Path, err = a.download(m.Object)
+		}
+		if err != nil {
+			done.Error = &failure{2, "gitgrant: " + safetext.Line(err.Error())}
+		} else if err := encoder.Encode(message{Event: "progress", Object: m.Object, Bytes: m.Size, Delta: m.Size}); err != nil {
+			return err
+		}
+		if err := encoder.Encode(done); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *agent) prepare(start message) (err error) {
+	if a.place, err = locate(start.Remote, start.Operation == "upload"); err != nil {
+		return err
+	}
+	if a.service, err = local.Greet(local.Hello{URL: a.repoURL()}); err != nil || !a.service.Welcome.Served {
+		return err
+	}
+	if start.Operation != "upload" {
+		return local.Send(a.service, local.Connect{Service: local.LFSService})
+	}
+	if a.elsewhere {
+		return errors.New("LFS content travels with its push, so it cannot go to another repository that the gateway serves; remove the LFS URL from the config")
+	}
+	if a.outboxes = openOutboxes(a.gitDir); a.outboxes == nil {
+		return errors.New("LFS content travels with the push that points to it; run git push, from a repository whose git directory you can write")
+	}
+	return nil
+}
+
+func (a *agent) upload(m message) error {
+	if !a.service.Welcome.Served {
+		return a.directly(nil, io.Discard, "push", "--object-id", a.remote, m.OID)
+	}
+	path, err := filepath.Abs(m.Path)
+	if info, statErr := os.Stat(path); err != nil || statErr != nil || info.Size() != m.Size {
+		return fmt.Errorf("LFS object %.10s is missing or damaged here; run git lfs fetch --all, or git lfs fsck", m.OID)
+	}
+	for _, dir := range a.outboxes {
+		// Another push in this repository may have ended since.
+		if err := os.WriteFile(filepath.Join(dir, m.Object.String()), []byte(path), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *agent) download(object lfs.Object) (string, error) {
+	if err := os.MkdirAll(a.tempDir, 0o777); err != nil {
+		return "", err
+	}
+	path := filepath.Join(a.tempDir, fmt.Sprint(object.OID, "-", os.Getpid()))
+	file, err := os.Create(path)
+	if err != nil {
+		return "", err
+	}
+	if a.service.Welcome.Served {
+		if _, err = a.service.Write(pktline.Append(nil, object.String())); err == nil {
+			_, err = io.Copy(file, a.service.Packets.Data(io.Discard))
+		}
+	} else {
+		pointer := fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", object.OID, object.Size)
+		err = a.directly(strings.NewReader(pointer), file, "smudge")
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		os.Remove(path)
+	}
+	return path, err
+}
+
+// directly runs Git LFS as it would run without gitgrant, with the user's own credentials.
+func (a *agent) directly(stdin io.Reader, stdout io.Writer, args ...string) error {
+	config := []string{"lfs.url=" + a.endpoint, "lfs.pushurl=" + a.endpoint, "lfs.fetchinclude=", "lfs.fetchexclude=", "lfs.skipdownloaderrors=false"}
+	var options []string
+	for _, entry := range config {
+		options = append(options, "-c", entry)
+	}
+	cmd := exec.Command("git", slices.Concat(options, []string{"lfs"}, args)...)
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	cmd.Env = append(local.Unwired(os.Environ()), "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_SKIP_DOWNLOAD_ERRORS=0")
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s, so Git LFS went there directly and failed: %s", a.service.Welcome.WhyNot, safetext.Cut(strings.Join(strings.Fields(stderr.String()), " "), 500))
+	}
+	return nil
+}

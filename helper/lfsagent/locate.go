@@ -1,0 +1,89 @@
+package lfsagent
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// place is where a transfer goes, which Git LFS does not tell its agent.
+type place struct {
+	remote          string
+	endpoint        string // the LFS server's URL
+	elsewhere       bool   // the config names an endpoint that is not the remote's own
+	gitDir, tempDir string
+}
+
+func (p place) repoURL() string { return strings.TrimSuffix(p.endpoint, "/info/lfs") }
+
+func git(args ...string) (string, error) {
+	out, err := exec.Command("git", args...).Output()
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// settings are those that decide the endpoint. The first value of a key counts.
+type settings [][2]string
+
+func readSettings(source ...string) (s settings) {
+	out, _ := git(slices.Concat([]string{"config", "-z"}, source, []string{"--get-regexp", `^(lfs\.(url|pushurl|storage)|remote\..*url|url\..*insteadof)$`})...) // none is fine
+	for _, entry := range slices.Backward(strings.Split(out, "\x00")) {
+		if key, value, ok := strings.Cut(entry, "\n"); ok {
+			s = append(s, [2]string{key, value})
+		}
+	}
+	return s
+}
+
+func (s settings) first(keys ...string) string {
+	for _, key := range keys {
+		if at := slices.IndexFunc(s, func(entry [2]string) bool { return entry[0] == key }); at >= 0 {
+			return s[at][1]
+		}
+	}
+	return ""
+}
+
+// rewrite applies the longest insteadOf, and takes the helper's prefix off again.
+func (s settings) rewrite(url string) string {
+	base, prefix := "", ""
+	for _, entry := range s {
+		if name, ok := strings.CutSuffix(entry[0], ".insteadof"); ok && strings.HasPrefix(url, entry[1]) && len(entry[1]) > len(prefix) {
+			base, prefix = strings.TrimPrefix(name, "url."), entry[1]
+		}
+	}
+	return strings.TrimRight(strings.TrimPrefix(base+strings.TrimPrefix(url, prefix), "gitgrant::"), "/")
+}
+
+// locate follows the order that Git LFS documents.
+func locate(remote string, upload bool) (place, error) {
+	dirs, err := git("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+	if err != nil {
+		return place{}, errors.New("git finds no repository here")
+	}
+	p, config := place{remote: remote}, readSettings()
+	var common string
+	p.gitDir, common, _ = strings.Cut(dirs, "\n")
+	storage := cmp.Or(config.first("lfs.storage"), "lfs")
+	if p.tempDir = filepath.Join(storage, "tmp"); !filepath.IsAbs(storage) {
+		p.tempDir = filepath.Join(common, p.tempDir)
+	}
+	own, named := []string{"remote." + remote + ".url"}, []string{"lfs.url", "remote." + remote + ".lfsurl"}
+	if upload {
+		own, named = []string{"remote." + remote + ".pushurl", own[0]}, []string{"lfs.pushurl", named[0], "remote." + remote + ".lfspushurl", named[1]}
+	}
+	committed := []string{"--blob", "HEAD:.lfsconfig"}
+	if _, err := os.Stat(".lfsconfig"); err == nil {
+		committed = []string{"--file", ".lfsconfig"}
+	}
+	ownEndpoint := strings.TrimSuffix(config.rewrite(cmp.Or(config.first(own...), remote)), ".git") + ".git/info/lfs"
+	p.endpoint = ownEndpoint
+	if url := append(config, readSettings(committed...)...).first(named...); url != "" {
+		p.endpoint = config.rewrite(url)
+	}
+	p.elsewhere = !strings.EqualFold(strings.Replace(p.endpoint, ".git/", "/", 1), strings.Replace(ownEndpoint, ".git/", "/", 1))
+	return p, nil
+}

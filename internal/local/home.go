@@ -1,0 +1,99 @@
+package local
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Home is the folder of a service: its socket, its host file and the enrolments that it holds.
+type Home string
+
+// FindHome returns $GITGRANT_HOME, or else the account's own folder if it is enrolled there, or else that of the machine's service.
+func FindHome() (Home, error) {
+	if home := os.Getenv(EnvHome); home != "" {
+		path, err := filepath.Abs(home)
+		return Home(path), err
+	}
+	own, err := OwnHome()
+	if system := SystemHome(); system.Shared() && (err != nil || !own.has(EnrolmentName)) {
+		return system, nil
+	}
+	return own, err
+}
+
+// OwnHome returns the folder of the account's own service.
+func OwnHome() (Home, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set %s", err, EnvHome)
+	}
+	return Home(filepath.Join(config, "gitgrant")), nil
+}
+
+// SystemHome returns the folder of the service that all accounts share.
+func SystemHome() Home {
+	switch runtime.GOOS {
+	case "windows":
+		return Home(filepath.Join(os.Getenv("ProgramData"), "gitgrant"))
+	case "darwin":
+		return "/Library/Application Support/gitgrant"
+	}
+	return "/var/lib/gitgrant"
+}
+
+// Names in a home.
+const (
+	EnrolmentName = "enrolment.json"
+	HostFileName  = "hosts.gitconfig"
+	// AccountsName is the private folder of a shared service, with a folder for each account's enrolment.
+	AccountsName = "accounts"
+	// NoSocketName is present where each program runs the service's code by itself.
+	NoSocketName = "no-socket"
+)
+
+// Path returns a path in the home.
+func (h Home) Path(parts ...string) string {
+	return filepath.Join(append([]string{string(h)}, parts...)...)
+}
+
+func (h Home) has(name string) bool {
+	_, err := os.Lstat(h.Path(name))
+	return err == nil
+}
+
+// HostFile returns the path of the git config that agents include.
+func (h Home) HostFile() string { return h.Path(HostFileName) }
+
+// Shared reports whether the service runs under an account of its own, for all others.
+func (h Home) Shared() bool { return h.has(AccountsName) }
+
+// SocketFree reports whether the home works without a daemon.
+func (h Home) SocketFree() bool { return h.has(NoSocketName) }
+
+// StartHint says how to start the home's service.
+func (h Home) StartHint() string {
+	switch {
+	case !h.Shared():
+		return "start it with `gitgrant service start`"
+	case runtime.GOOS == "windows":
+		return "an admin starts it with `sc start gitgrant`"
+	case runtime.GOOS == "darwin":
+		return "an admin starts it with `sudo launchctl kickstart system/gitgrant`"
+	}
+	return "an admin starts it with `sudo systemctl start gitgrant`"
+}
+
+// Unwired returns an environment in which git no longer includes a host file. Other entries keep their numbers.
+func Unwired(environ []string) []string {
+	environ = slices.Clone(environ)
+	for i, entry := range environ {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && filepath.Base(value) == HostFileName {
+			environ[i] = name + "=" + filepath.Join(filepath.Dir(value), "no-such-file")
+		}
+	}
+	return environ
+}
