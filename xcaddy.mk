@@ -1,51 +1,71 @@
-MODULE  := github.com/gitgrant/gitgrant
-CADDY   := v2.11.9
+MODULE := github.com/gitgrant/gitgrant
+CADDY  := v2.11.9
 CADDY_MODULE := github.com/caddyserver/caddy/v2
-VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
+VERSION ?= $(shell (echo "0.1.$$(git rev-list --count HEAD)+g$$(git rev-parse --short HEAD)") 2>/dev/null | sed 's/\.+g$$/.0/')
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Build=$(VERSION)
+BIN ?= bin
+EXE := $(shell go env GOEXE)
 
-export CGO_ENABLED := 0
+export CGO_ENABLED ?= 0
 
-sources  = go.mod go.sum xcaddy.mk $(shell find $(1) -type f ! -name '*_test.go' ! -path '*/testdata/*')
-go_build = go build -trimpath -ldflags '$(LDFLAGS)' -o $@
+sources  = $(BIN)/.version go.mod go.sum xcaddy.mk $(shell find $(1) -type f ! -name '*_test.go' ! -path '*/testdata/*')
+go_build = go build -trimpath $(BUILDFLAGS) -ldflags '$(LDFLAGS)' -o $@
 
-.PHONY: build demo test bench clean
-build: bin/caddy bin/git-remote-gitgrant bin/gitgrant bin/gitgrantctl bin/gitgrant-demo
+.PHONY: build clients demo test fuzz soak bench dist clean always
+build: $(BIN)/caddy clients $(BIN)/gitgrant-demo
+clients: $(BIN)/git-remote-gitgrant$(EXE) $(BIN)/gitgrant$(EXE) $(BIN)/gitgrantctl$(EXE)
+
+$(BIN)/.version: always
+	@mkdir -p $(BIN) && echo '$(VERSION) $(BUILDFLAGS)' | cmp -s - $@ || echo '$(VERSION) $(BUILDFLAGS)' >$@
 
 # This module is not published, and xcaddy would stop at the proxy's refusal. So it gets the module
 # cache as its only proxy, which a scratch module that resolves the same imports has filled.
-bin/caddy: $(call sources,caddymodules endpoint grantissuer internal)
+$(BIN)/caddy: $(call sources,caddymodules endpoint grantissuer internal)
 	@echo "Building Caddy with gitgrant. The first build takes a few minutes."
 	@go mod download
-	@rm -rf bin/resolve && mkdir -p bin/resolve && cp go.sum bin/resolve && cd bin/resolve && { \
+	@rm -rf $(BIN)/resolve && mkdir $(BIN)/resolve && cp go.sum $(BIN)/resolve && cd $(BIN)/resolve && { \
 	echo 'package main; import (_ "$(CADDY_MODULE)/modules/standard"; _ "$(MODULE)/caddymodules")' >main.go && \
 	go mod init caddy && go get $(CADDY_MODULE)@$(CADDY) && \
-	go mod edit -replace $(MODULE)=../.. && go list -mod=mod -deps; } >log 2>&1 || { cat log; exit 1; }
+	go mod edit -replace '$(MODULE)=$(CURDIR)' && go list -mod=mod -deps; } >log 2>&1 || { cat log; exit 1; }
 	@GOPROXY="file://$$(go env GOMODCACHE)/cache/download" GOSUMDB=off \
-	XCADDY_GO_BUILD_FLAGS="-trimpath -tags nobadger,nomysql,nopgx -ldflags '$(LDFLAGS)'" \
+	XCADDY_GO_BUILD_FLAGS="-trimpath $(BUILDFLAGS) -tags nobadger,nomysql,nopgx -ldflags '$(LDFLAGS)'" \
 	go tool xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. \
-	>bin/xcaddy.log 2>&1 || { cat bin/xcaddy.log; exit 1; }
-	@rm -r bin/xcaddy.log bin/resolve
+	>$(BIN)/xcaddy.log 2>&1 || { cat $(BIN)/xcaddy.log; exit 1; }
+	@rm -r $(BIN)/xcaddy.log $(BIN)/resolve
 
-bin/git-remote-gitgrant: $(call sources,helper internal)
+$(BIN)/git-remote-gitgrant$(EXE): $(call sources,helper internal)
 	$(go_build) ./helper
 
-bin/gitgrant bin/gitgrantctl: bin/%: $(call sources,clients internal)
+$(BIN)/gitgrant$(EXE) $(BIN)/gitgrantctl$(EXE): $(BIN)/%$(EXE): $(call sources,clients internal)
 	$(go_build) ./clients/$*
 
-bin/gitgrant-demo: $(call sources,tests/demo tests/stack tests/standin clients internal)
+$(BIN)/gitgrant-demo: $(call sources,tests/demo tests/stack tests/standin clients internal)
 	$(go_build) ./tests/demo
 
 demo: build
-	@bin/gitgrant-demo tour
+	@$(BIN)/gitgrant-demo tour
 
 # The summary names each skipped test and its reason.
 test: build
-	go tool gotestsum --format pkgname -- -trimpath -count=1 -timeout 30m $(TESTFLAGS) ./...
+	go tool gotestsum --format pkgname -- -trimpath $(BUILDFLAGS) -count=1 -timeout 60m $(TESTFLAGS) ./...
+
+FUZZTIME ?= 20s
+fuzz:
+	@for file in $$(git grep -l '^func Fuzz'); do for name in $$(grep -o '^func Fuzz[A-Za-z]*' $$file | cut -c6-); do \
+	echo $$name && go test -trimpath -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file) || exit 1; done; done
+
+# make test runs a short form. For example: make soak SOAKFLAGS="-soak.seed 7"
+soak: build
+	go test -trimpath $(BUILDFLAGS) -count=1 -timeout 60m -v ./tests/soak -soak.agents 200 -soak.rounds 5 $(SOAKFLAGS)
 
 # For example: make bench BENCHFLAGS="-repo ~/src/caddy -only clone"
 bench: build
 	go run -trimpath ./tests/bench $(BENCHFLAGS)
 
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	@packaging/dist.sh '$(VERSION)' '$(DIST)' $(TARGETS)
+
 clean:
-	rm -rf bin
+	rm -rf bin dist

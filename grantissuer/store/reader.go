@@ -30,20 +30,29 @@ func (r Reader) prepare(query string, args []any) (*sql.Stmt, error) {
 		}
 	}
 	cached, ok := r.statements.cache.Load(query)
-	if !ok {
-		fresh, err := r.statements.db.Prepare(query)
-		if err != nil {
-			return nil, err
-		}
-		if cached, ok = r.statements.cache.LoadOrStore(query, fresh); ok {
-			fresh.Close()
-		}
+	switch {
+	case ok && r.tx != nil:
+		return r.tx.Stmt(cached.(*sql.Stmt)), nil
+	case ok:
+		return cached.(*sql.Stmt), nil
+	case r.tx == nil:
+		return r.statements.add(query)
 	}
-	stmt := cached.(*sql.Stmt)
-	if r.tx != nil {
-		stmt = r.tx.Stmt(stmt)
+	// A transaction must not wait for a second connection: all others may be waiting for it.
+	go r.statements.add(query) //nolint:errcheck // the next use tries again
+	return r.tx.Prepare(query)
+}
+
+func (s *statements) add(query string) (*sql.Stmt, error) {
+	fresh, err := s.db.Prepare(query)
+	if err != nil {
+		return nil, err
 	}
-	return stmt, nil
+	cached, late := s.cache.LoadOrStore(query, fresh)
+	if late {
+		fresh.Close()
+	}
+	return cached.(*sql.Stmt), nil
 }
 
 func (r Reader) exec(query string, args ...any) error {

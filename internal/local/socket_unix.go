@@ -3,10 +3,12 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -73,10 +75,11 @@ func MakeFolder(path string, othersRead bool) error {
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil || !othersRead {
-		return err
+	if !othersRead {
+		return os.MkdirAll(path, 0o700)
 	}
-	return os.Chmod(path, 0o755)
+	// Each level gets its mode whatever the umask.
+	return cmp.Or(MakeFolder(filepath.Dir(path), true), os.Mkdir(path, 0o700), os.Chmod(path, 0o755))
 }
 
 // CheckWriters reports a file or folder that anyone can change but root and its service, whose account is given.

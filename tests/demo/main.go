@@ -88,10 +88,10 @@ To change the policy, edit the Caddyfile in %[3]s and run "caddy reload" there. 
 	return nil
 }
 
-// writeEnv leaves out HOME, which belongs to the shell that reads the file.
+// writeEnv leaves out what belongs to the shell that reads the file.
 func writeEnv(path string, env stack.Env) error {
 	var variables []machine.Variable
-	seen := map[string]bool{"HOME": true}
+	seen := map[string]bool{"HOME": true, "GORACE": true}
 	for _, entry := range env {
 		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
 			seen[name], variables = true, append(variables, machine.Variable{Name: name, Value: env.Get(name)})

@@ -2,15 +2,14 @@
 package e2e
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -33,7 +32,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-const payAPI = "acme/pay-api"
+const (
+	payAPI   = "acme/pay-api"
+	patience = time.Minute // of a test that waits, on a busy machine
+)
 
 // world is a stack and the test that runs on it.
 type world struct {
@@ -55,9 +57,13 @@ func start(t testing.TB, options stack.Options, prepare func(*stack.Stack)) *wor
 	s, err := stack.Start(options)
 	must(t, err)
 	t.Cleanup(func() {
-		if s.Close(); t.Failed() {
-			log, _ := os.ReadFile(s.Endpoint.Log)
-			t.Logf("the end of the gateway's log:\n%s", log[max(len(log)-4000, 0):])
+		s.Close()
+		if races := s.Races(); races != "" {
+			t.Error(races)
+		}
+		if t.Failed() {
+			lines := strings.Split(read(t, s.Endpoint.Log), "\n")
+			t.Logf("the end of the gateway's log:\n%s", strings.Join(lines[max(len(lines)-20, 0):], "\n"))
 		}
 	})
 	return &world{s, t}
@@ -77,6 +83,59 @@ func contains(t testing.TB, text, want string) {
 	}
 }
 
+func lacks(t testing.TB, text, unwanted string) {
+	t.Helper()
+	if strings.Contains(text, unwanted) {
+		t.Fatalf("want no %q in:\n%s", unwanted, text)
+	}
+}
+
+func decode[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	return value
+}
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+func write(t testing.TB, path, content string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+func mode(t testing.TB, path string) fs.FileMode {
+	t.Helper()
+	info, err := os.Stat(path)
+	must(t, err)
+	return info.Mode().Perm()
+}
+
+// shortDir is a temporary folder whose path leaves room for a socket's name.
+func shortDir(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "gitgrant-")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+// need returns a program's path, or skips the test.
+func need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		t.Skip(program + " is not installed")
+	}
+	return path
+}
+
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -86,7 +145,7 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(60 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
@@ -96,125 +155,9 @@ func eventually(t testing.TB, what string, holds func() bool) {
 // newSecret returns a value shaped like a GitHub token. None stands in the source, where scanners would flag it.
 func newSecret() string { return "ghp_" + (rand.Text() + strings.ToLower(rand.Text()))[8:44] }
 
-// repo is a folder that git runs in.
-type repo struct {
-	*world
-	env stack.Env
-	dir string
-}
-
-func (w *world) at(env stack.Env, dir string) repo { return repo{w, env, dir} }
-func (w *world) agent() repo                       { return w.at(w.Agent, w.Dir) }
-func (w *world) upstream(name string) repo         { return w.at(w.Base, w.RepoDir(name)) }
-
-func (w *world) clone(name string, args ...string) repo {
+func ctl[T any](w *world, args ...string) T {
 	w.t.Helper()
-	dir := w.Path("clone-" + rand.Text())
-	w.agent().git(append([]string{"clone", "--quiet", w.RepoURL(name), dir}, args...)...)
-	return w.at(w.Agent, dir)
-}
-
-func (r repo) git(args ...string) string {
-	r.t.Helper()
-	out, err := r.env.Run(r.dir, "git", args...)
-	must(r.t, err)
-	return out
-}
-
-// fails runs git, which must fail and say want.
-func (r repo) fails(want string, args ...string) {
-	r.t.Helper()
-	_, err := r.env.Run(r.dir, "git", args...)
-	if err == nil {
-		r.t.Fatalf("git %v succeeded", args)
-	}
-	contains(r.t, err.Error(), want)
-}
-
-func (r repo) commit(path, content string) string {
-	r.t.Helper()
-	must(r.t, os.MkdirAll(filepath.Dir(filepath.Join(r.dir, path)), 0o755))
-	must(r.t, os.WriteFile(filepath.Join(r.dir, path), []byte(content), 0o644))
-	r.git("add", "--all")
-	r.git("commit", "--quiet", "-m", "Change "+path)
-	return r.ref("HEAD")
-}
-
-// ref returns "" for one that does not exist.
-func (r repo) ref(name string) string {
-	id, _ := r.env.Run(r.dir, "git", "rev-parse", "--verify", "--quiet", name)
-	return id
-}
-
-func (r repo) has(object string) bool {
-	_, err := r.env.Run(r.dir, "git", "cat-file", "-e", object)
-	return err == nil
-}
-
-func (r repo) objects() string {
-	return r.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
-}
-
-func noise(size int) string {
-	data := make([]byte, size)
-	rand.Read(data)
-	return string(data)
-}
-
-// running is git in the background.
-type running struct {
-	t   testing.TB
-	cmd *exec.Cmd
-	mu  sync.Mutex
-	out bytes.Buffer
-}
-
-func (r repo) background(args ...string) *running {
-	r.t.Helper()
-	p := &running{t: r.t, cmd: r.env.Command(r.t.Context(), r.dir, "git", args...)}
-	p.cmd.Stdout, p.cmd.Stderr = p, p
-	must(r.t, p.cmd.Start())
-	return p
-}
-
-func (p *running) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.out.Write(data)
-}
-
-func (p *running) output() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.out.String()
-}
-
-func (p *running) says(want string) {
-	p.t.Helper()
-	eventually(p.t, "git to say "+want, func() bool { return strings.Contains(p.output(), want) })
-}
-
-func (p *running) succeeds() {
-	p.t.Helper()
-	if err := p.cmd.Wait(); err != nil {
-		p.t.Fatalf("%v\n%s", err, p.output())
-	}
-}
-
-func (p *running) fails(want string) {
-	p.t.Helper()
-	if p.cmd.Wait() == nil {
-		p.t.Fatalf("git succeeded:\n%s", p.output())
-	}
-	contains(p.t, p.output(), want)
-}
-
-func ctl[T any](w *world, args ...string) (value T) {
-	w.t.Helper()
-	out, err := w.Admin.Run(w.Dir, "gitgrantctl", append(args, "--json")...)
-	must(w.t, err)
-	must(w.t, json.Unmarshal([]byte(out), &value))
-	return value
+	return decode[T](w.t, w.run(w.Admin, "gitgrantctl", append(args, "--json")...))
 }
 
 // request waits for the one open request.
@@ -241,11 +184,7 @@ func (w *world) records(event api.Event) (found []api.Record) {
 	return found
 }
 
-func (w *world) log() string {
-	text, err := os.ReadFile(w.Endpoint.Log)
-	must(w.t, err)
-	return string(text)
-}
+func (w *world) log() string { return read(w.t, w.Endpoint.Log) }
 
 // cached returns the endpoint's files that match a pattern.
 func (w *world) cached(pattern string) []string {

@@ -34,7 +34,11 @@ func Start() (*Server, error) {
 	if found == nil {
 		return nil, ErrMissing
 	}
-	s := &Server{bin: filepath.Dir(found[len(found)-1])}
+	initdb, err := filepath.EvalSymlinks(found[len(found)-1])
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{bin: filepath.Dir(initdb)}
 	var dirErr, addrErr error
 	s.dir, dirErr = os.MkdirTemp("", "gitgrant-postgres-")
 	s.addr, addrErr = stack.FreeAddr()
@@ -47,7 +51,7 @@ func Start() (*Server, error) {
 			return nil, errors.New("cannot give PostgreSQL its folder")
 		}
 	}
-	err := s.run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C")
+	err = s.run("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C")
 	if err == nil {
 		err = s.Up()
 	}

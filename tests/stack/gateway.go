@@ -30,6 +30,7 @@ const appCredential = "github_app {\n\tclient_id " + standin.ClientID + "\n\tpri
 type Caddy struct {
 	Name                 string // of its folder, log and socket
 	URL, Listen          string
+	Alias                string // one more address of the site
 	Upstream             string
 	Peer, PeerSecret     string
 	Credential           string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os/exec"
 	"slices"
 	"strings"
 )
@@ -22,7 +23,11 @@ func (s *Stack) FirstAdmin() Env {
 }
 
 func (s *Stack) ctl(token string) Env {
-	return Env{"PATH=" + s.Base.Get("PATH"), "GITGRANT_URL=" + s.Gateway.URL, "GITGRANT_CA_FILE=" + s.Path("ca.pem"), token}
+	env := Env{"PATH=" + s.Base.Get("PATH"), "GORACE=" + s.Base.Get("GORACE"), "GITGRANT_URL=" + s.Gateway.URL, "GITGRANT_CA_FILE=" + s.Path("ca.pem"), token}
+	if proxy := s.Base.Get("HTTPS_PROXY"); proxy != "" {
+		env = env.With("HTTPS_PROXY=" + proxy)
+	}
+	return env
 }
 
 // Person returns gitgrantctl's environment for a user.
@@ -34,28 +39,37 @@ func (s *Stack) Person(user string) (Env, error) {
 // Machine enrols a machine in a folder of that name, starts its service, and returns an agent's environment on it.
 func (s *Stack) Machine(user, name string) (Env, *Process, error) {
 	env := s.Base.With("GITGRANT_HOME=" + s.Path(name))
+	err := s.Enrol(user, env.Command(context.Background(), s.Dir, "gitgrant", "enroll", "--replace", "--name", name, s.Gateway.URL))
+	if err == nil {
+		env, err = s.Wire(env)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	service, err := s.StartService(env)
+	return env, service, err
+}
+
+// Enrol runs a `gitgrant enroll` command with a new token for the user.
+func (s *Stack) Enrol(user string, enroll *exec.Cmd) error {
 	token, err := s.FirstAdmin().Run(s.Dir, "gitgrantctl", "enroll", user)
-	if err != nil {
-		return nil, nil, err
+	if enroll.Stdin, enroll.Args = strings.NewReader(token), append(enroll.Args, "--ca-file", s.Path("ca.pem")); err == nil {
+		_, err = Output(enroll)
 	}
-	enroll := env.Command(context.Background(), s.Dir, "gitgrant", "enroll", "--replace", "--name", name, "--ca-file", s.Path("ca.pem"), s.Gateway.URL)
-	enroll.Stdin = strings.NewReader(token)
-	if _, err := Output(enroll); err != nil {
-		return nil, nil, err
-	}
+	return err
+}
+
+// Wire adds what `gitgrant env` prints on an enrolled machine.
+func (s *Stack) Wire(env Env) (Env, error) {
 	text, err := env.Run(s.Dir, "gitgrant", "env", "--json")
-	if err != nil {
-		return nil, nil, err
-	}
 	var wiring map[string]string
-	if err := json.Unmarshal([]byte(text), &wiring); err != nil {
-		return nil, nil, err
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &wiring)
 	}
 	for _, variable := range slices.Sorted(maps.Keys(wiring)) {
 		env = env.With(variable + "=" + wiring[variable])
 	}
-	service, err := s.StartService(env)
-	return env, service, err
+	return env, err
 }
 
 // StartService starts the service of an enrolled machine.

@@ -89,7 +89,7 @@ func (s *Stack) layOut() error {
 	s.Base = Env{
 		"PATH=" + s.Bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + s.Path("home"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + s.Path("agent.gitconfig"), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=",
-		"GIT_SSL_CAINFO=" + s.Path("ca.pem"), "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost",
+		"GORACE=atexit_sleep_ms=0 log_path='" + s.Path("race") + "'", "GIT_SSL_CAINFO=" + s.Path("ca.pem"), "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost",
 		"GIT_AUTHOR_NAME=Demo agent", "GIT_AUTHOR_EMAIL=agent@example.com", "GIT_COMMITTER_NAME=Demo agent", "GIT_COMMITTER_EMAIL=agent@example.com",
 	}
 	return errors.Join(os.MkdirAll(s.Path("home"), 0o700), os.WriteFile(s.Path("agent.gitconfig"), []byte(gitconfig), 0o600))
@@ -193,4 +193,14 @@ func (s *Stack) startGateway() (err error) {
 		}
 	}
 	return nil
+}
+
+// Races returns what programs that were built with the race detector have reported.
+func (s *Stack) Races() (reports string) {
+	paths, _ := filepath.Glob(s.Path("race.*"))
+	for _, path := range paths {
+		text, _ := os.ReadFile(path)
+		reports += string(text)
+	}
+	return reports
 }

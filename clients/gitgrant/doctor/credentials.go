@@ -34,7 +34,7 @@ func (e *exam) checkCredentials() {
 	for _, entry := range e.config(`^(credential\.(.*\.)?helper|http\.(.*\.)?extraheader|remote\..*url|url\..*insteadof)$`) {
 		_, _, served := machine.Match(e.hosts, entry[1])
 		switch key := entry[0]; {
-		case entry[1] == "":
+		case entry[1] == "", e.isForAnotherHost(key):
 		case strings.HasSuffix(key, "helper"), strings.HasSuffix(key, "extraheader"):
 			found("git's "+key+" can give an agent your credential", "remove it, or "+outOfReach)
 		case served && hasPassword.MatchString(key+" "+entry[1]):
@@ -55,6 +55,17 @@ func (e *exam) checkCredentials() {
 	if len(e.findings) == before {
 		e.ok("credentials", "none was found in the usual places")
 	}
+}
+
+var scopedKey = regexp.MustCompile(`^(?:credential|http)\.(https?://[^*]+)\.\w+$`)
+
+func (e *exam) isForAnotherHost(key string) bool {
+	scope := scopedKey.FindStringSubmatch(key)
+	if scope == nil {
+		return false
+	}
+	_, _, served := machine.Match(e.hosts, scope[1])
+	return !served
 }
 
 var hasPassword = regexp.MustCompile(`https?://[^/@]*(:|gh[a-z]_|github_pat_)[^/@]*@`)

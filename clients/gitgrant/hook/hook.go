@@ -58,7 +58,7 @@ func Run(ctx context.Context, harness string, timeout time.Duration, in io.Reade
 		name := cmp.Or(harness, e.harness())
 		verdicts <- verdict{name, judge(ctx, name, e, timeout)}
 	}()
-	var v verdict
+	v := verdict{harness: harness}
 	select {
 	case v = <-verdicts:
 	case <-time.After(timeout):

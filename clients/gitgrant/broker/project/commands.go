@@ -95,7 +95,8 @@ func (s *Session) Add(paths []string) (string, error) {
 	}
 	changed, err := s.output(append([]string{"ls-files", "-z", "--modified", "--deleted", "--others", "--exclude-standard"}, specs...)...)
 	if err = cmp.Or(err, s.lock()); err == nil {
-		_, err = s.run(changed, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+		// A nested repository is listed with a final slash.
+		_, err = s.run(strings.ReplaceAll(changed, "/\x00", "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 	}
 	if err != nil {
 		return "", err
