@@ -27,9 +27,10 @@ $(BIN)/caddy: $(call sources,caddymodules endpoint grantissuer internal)
 	echo 'package main; import (_ "$(CADDY_MODULE)/modules/standard"; _ "$(MODULE)/caddymodules")' >main.go && \
 	go mod init caddy && go get $(CADDY_MODULE)@$(CADDY) && \
 	go mod edit -replace '$(MODULE)=$(CURDIR)' && go list -mod=mod -deps; } >log 2>&1 || { cat log; exit 1; }
+	@GOOS= GOARCH= go build -trimpath -o $(BIN)/resolve/xcaddy github.com/caddyserver/xcaddy/cmd/xcaddy
 	@GOPROXY="file://$$(go env GOMODCACHE)/cache/download" GOSUMDB=off \
 	XCADDY_GO_BUILD_FLAGS="-trimpath $(BUILDFLAGS) -tags nobadger,nomysql,nopgx -ldflags '$(LDFLAGS)'" \
-	go tool xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. \
+	$(BIN)/resolve/xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. \
 	>$(BIN)/xcaddy.log 2>&1 || { cat $(BIN)/xcaddy.log; exit 1; }
 	@rm -r $(BIN)/xcaddy.log $(BIN)/resolve
 
@@ -47,7 +48,7 @@ demo: build
 
 # The summary names each skipped test and its reason.
 test: build
-	go tool gotestsum --format pkgname -- -trimpath $(BUILDFLAGS) -count=1 -timeout 60m $(TESTFLAGS) ./...
+	go tool gotestsum --format pkgname -- -trimpath $(BUILDFLAGS) -count=1 -parallel 4 -timeout 60m $(TESTFLAGS) ./...
 
 FUZZTIME ?= 20s
 fuzz:

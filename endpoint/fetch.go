@@ -96,7 +96,7 @@ func (c *call) readCommand() (*gitwire.Command, error) {
 
 func (c *call) fetch(cmd *gitwire.Command) error {
 	if packcache.Cacheable(cmd) {
-		if request := packcache.NewRequest(cmd, c.grantRefs()); request != nil {
+		if request := packcache.NewRequest(cmd, c.grantRefs(cmd)); request != nil {
 			err := c.fetchCached(request, cmd.Caps.Format())
 			if _, worded := errors.AsType[*jsonhttp.Error](err); err == nil || c.begun || worded || c.r.Context().Err() != nil {
 				return err

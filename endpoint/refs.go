@@ -84,18 +84,16 @@ func (r repository) listRefs(ctx context.Context, cmd *gitwire.Command, w io.Wri
 	return l, nil
 }
 
-// grantRefs returns the refs as the upstream listed them under this grant, on this replica.
-func (c *call) grantRefs() []gitwire.Ref {
+// grantRefs returns the refs as the upstream listed them under this grant, or nil.
+// Where another replica has served that listing, a clone is worth asking again.
+func (c *call) grantRefs(cmd *gitwire.Command) (refs []gitwire.Ref) {
 	digest, _ := c.listingOfGrant.get(c.claims.ID)
-	l, ok := c.listings.get(digest)
-	if !ok {
-		return nil
+	if l, ok := c.listings.get(digest); ok {
+		refs, _ = l.refs()
+	} else if cmd.Values("have") == nil && cmd.Values("filter") == nil {
+		refs, _ = c.currentRefs(c.r.Context(), "HEAD", gitwire.BranchPrefix, gitwire.TagPrefix)
 	}
-	refs, err := l.refs()
-	if err != nil {
-		return nil
-	}
-	return refs
+	return refs // after a failure the upstream answers the fetch itself
 }
 
 // currentRefs asks the upstream for the refs that have one of the prefixes.
@@ -104,7 +102,7 @@ func (r repository) currentRefs(ctx context.Context, prefixes ...string) ([]gitw
 	if err != nil {
 		return nil, err
 	}
-	cmd := &gitwire.Command{Name: gitwire.LsRefs, Caps: caps.Format().Caps(), Args: []string{"symrefs"}}
+	cmd := &gitwire.Command{Name: gitwire.LsRefs, Caps: caps.Format().Caps(), Args: []string{"symrefs", "peel"}}
 	for _, prefix := range prefixes {
 		cmd.Args = append(cmd.Args, "ref-prefix "+prefix)
 	}

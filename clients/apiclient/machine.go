@@ -19,6 +19,9 @@ const callTimeout = 90 * time.Second
 
 // Machine calls the gateway with a machine's key.
 type Machine struct {
+	// Now is the machine's own clock.
+	Now func() time.Time
+
 	url     string
 	key     ed25519.PrivateKey
 	http    *http.Client
@@ -33,7 +36,7 @@ func NewMachine(gateway string, key ed25519.PrivateKey, ca []byte) (*Machine, er
 	if err != nil {
 		return nil, err
 	}
-	m := &Machine{url: gateway, key: key, http: client}
+	m := &Machine{Now: time.Now, url: gateway, key: key, http: client}
 	m.close = (&http.Client{Transport: client.Transport}).CloseIdleConnections
 	client.Transport = clockWatcher{client.Transport, m}
 	return m, nil
@@ -49,14 +52,14 @@ func (w clockWatcher) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.next.RoundTrip(req)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized {
 		if theirs, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-			w.machine.offset.Store(int64(time.Until(theirs)))
+			w.machine.offset.Store(int64(theirs.Sub(w.machine.Now())))
 		}
 	}
 	return resp, err
 }
 
 func (m *Machine) prove(req *http.Request, token string) error {
-	return grant.Prove(req, m.key, token, time.Now().Add(time.Duration(m.offset.Load())))
+	return grant.Prove(req, m.key, token, m.Now().Add(time.Duration(m.offset.Load())))
 }
 
 // Do sends a request to the endpoint under a grant.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -130,10 +131,17 @@ func (r Request) Asks() string {
 		return cmp.Or(string(r.Tool), string(r.Op))
 	}
 	var changes []string
-	for _, u := range r.Updates {
+	for _, u := range r.GravestFirst() {
 		changes = append(changes, u.Change.Label()+" "+u.Ref.Short())
 	}
 	return words(string(r.Tool), safetext.List(changes, 3))
+}
+
+// GravestFirst orders the updates so that a shortened list never hides a force or a delete.
+func (r Request) GravestFirst() []UpdateEntry {
+	return slices.SortedStableFunc(slices.Values(r.Updates), func(a, b UpdateEntry) int {
+		return slices.Index(review.Changes, b.Change) - slices.Index(review.Changes, a.Change)
+	})
 }
 
 // Verb names what the agent does to ask again.

@@ -13,17 +13,20 @@ import (
 func (e Entry) Summary() string {
 	var updates []string
 	for _, u := range e.Updates[:min(len(e.Updates), 3)] {
-		updates = append(updates, words(fmt.Sprintf("%s %.7s..%.7s", u.Ref.Short(), u.Old, u.New), string(u.Change), string(u.Result), u.summary()))
+		updates = append(updates, clauses(words(fmt.Sprintf("%s %.7s..%.7s", u.Ref.Short(), u.Old, u.New), string(u.Change), string(u.Result)), u.summary()))
 	}
 	if more := len(e.Updates) - len(updates); more > 0 {
 		updates = append(updates, fmt.Sprintf("and %d more", more))
 	}
-	line := words(string(e.Tool), safetext.Cut(e.Text, 120), strings.Join(updates, "; "), e.summary(), labelled("request", e.Request), labelled("by", e.By), e.Note)
+	line := clauses(words(string(e.Tool), safetext.Cut(e.Text, 120)), strings.Join(updates, "; "), e.summary(), e.Note, labelled("by", e.By))
+	if !strings.Contains(line, e.Request) {
+		line = clauses(line, "request "+e.Request)
+	}
 	if e.Event == EventEnroll || e.Event == EventRevoke {
 		line = words(e.Machine, line)
 	}
 	if e.Event == EventGrant && len(e.Updates) == 0 {
-		line = words(line, labelled("role", e.Role))
+		line = clauses(line, labelled("role", e.Role))
 	}
 	return line
 }
@@ -46,6 +49,10 @@ func labelled(label, value string) string {
 	return label + " " + value
 }
 
-func words(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+func words(parts ...string) string { return joinSome(parts, " ") }
+
+func clauses(parts ...string) string { return joinSome(parts, ", ") }
+
+func joinSome(parts []string, separator string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

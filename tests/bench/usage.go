@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -14,16 +13,7 @@ import (
 // tree returns the contender's processes and all their descendants.
 func (c contender) tree() (pids []int) {
 	for _, p := range c.processes {
-		pids = append(pids, p.PID())
-	}
-	for i := 0; i < len(pids); i++ {
-		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[i]))
-		for _, list := range lists {
-			text, _ := os.ReadFile(list)
-			for child := range strings.FieldsSeq(string(text)) {
-				pids = append(pids, number(child))
-			}
-		}
+		pids = append(pids, p.Tree()...)
 	}
 	return pids
 }

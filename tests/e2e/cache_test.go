@@ -16,11 +16,11 @@ import (
 )
 
 // sameAsDirect clones both ways, compares, and returns whether the gateway's clone came as ready packs.
-func (w *world) sameAsDirect(name string, args ...string) (ready bool) {
+func (w *world) sameAsDirect(args ...string) (ready bool) {
 	w.t.Helper()
 	before := strings.Count(w.log(), `"source":"ready"`)
-	ours, direct := w.clone(name, args...), w.at(w.Direct, w.t.TempDir())
-	direct.git(append([]string{"clone", "--quiet", w.RepoURL(name), "."}, args...)...)
+	ours, direct := w.clone(payAPI, args...), w.at(w.Direct, w.t.TempDir())
+	direct.git(append([]string{"clone", "--quiet", w.RepoURL(payAPI), "."}, args...)...)
 	equal(w.t, "refs", ours.git("for-each-ref"), direct.git("for-each-ref"))
 	equal(w.t, "objects", ours.objects(), direct.objects())
 	equal(w.t, "history", ours.git("rev-list", "--all"), direct.git("rev-list", "--all"))
@@ -51,26 +51,26 @@ func TestReadyClonesMatchDirectOnes(t *testing.T) {
 	author.git("tag", "-a", "on-topic", "-m", "off main")
 	author.commit("pull.txt", "only in a pull request")
 	author.git("push", "origin", "v1", "on-topic", "HEAD~1:refs/heads/topic", "HEAD:refs/heads/pr")
-	equal(t, "ready", w.sameAsDirect(payAPI), true)
+	equal(t, "ready", w.sameAsDirect(), true)
 
 	// The mirror now holds a commit that only refs/pull reaches.
 	upstream.git("update-ref", "refs/pull/1/head", "pr")
 	upstream.git("update-ref", "-d", "refs/heads/pr")
-	equal(t, "ready", w.sameAsDirect(payAPI), true)
+	equal(t, "ready", w.sameAsDirect(), true)
 	w.grow(payAPI, 10)
-	equal(t, "ready after a commit", w.sameAsDirect(payAPI), true)
+	equal(t, "ready after a commit", w.sameAsDirect(), true)
 	upstream.git("update-ref", "refs/heads/main", "main~2")
-	equal(t, "ready after a rewind", w.sameAsDirect(payAPI), true)
+	equal(t, "ready after a rewind", w.sameAsDirect(), true)
 	upstream.git("tag", "-d", "v1")
-	equal(t, "ready after a tag went", w.sameAsDirect(payAPI), true)
+	equal(t, "ready after a tag went", w.sameAsDirect(), true)
 	upstream.git("tag", "-a", "-m", "late", "late", "main")
 	for _, args := range [][]string{{"--single-branch"}, {"--mirror"}, {"--bare"}, {"-b", "topic", "--single-branch"}, {"--depth=1"}, {"--depth=1", "--no-single-branch"}} {
-		w.sameAsDirect(payAPI, args...)
-		equal(t, fmt.Sprint("ready with ", args), w.sameAsDirect(payAPI, args...), true)
+		w.sameAsDirect(args...)
+		equal(t, fmt.Sprint("ready with ", args), w.sameAsDirect(args...), true)
 	}
 	for _, args := range [][]string{{"-c", "transfer.fsckObjects=true"}, {"-c", "fetch.fsckObjects=yes"}, {"--filter=blob:none", "--no-checkout"}, {"--reference", w.RepoDir("acme/site")}} {
-		w.sameAsDirect(payAPI, args...)
-		equal(t, fmt.Sprint("ready with ", args), w.sameAsDirect(payAPI, args...), false)
+		w.sameAsDirect(args...)
+		equal(t, fmt.Sprint("ready with ", args), w.sameAsDirect(args...), false)
 	}
 }
 
@@ -219,20 +219,20 @@ func TestDamagedCacheHeals(t *testing.T) {
 			w.clone(payAPI)
 			w.clone(payAPI) // the mirror is now at rest
 			if damage(); first == "clone" {
-				w.sameAsDirect(payAPI)
-				w.sameAsDirect(payAPI, "--depth=1")
+				w.sameAsDirect()
+				w.sameAsDirect("--depth=1")
 			}
 			clone.commit("a.txt", fmt.Sprint(n, first))
 			clone.git("push", "origin", "HEAD:agent/x")
 		}
 	}
-	equal(t, "ready again", w.sameAsDirect(payAPI), true)
+	equal(t, "ready again", w.sameAsDirect(), true)
 
 	// A cache that cannot be written at all leaves fetches to the upstream.
 	cache := w.Path("gateway", "endpoint", "cache")
 	must(t, os.RemoveAll(cache))
 	must(t, os.WriteFile(cache, nil, 0o600))
-	equal(t, "ready without a cache", w.sameAsDirect(payAPI), false)
+	equal(t, "ready without a cache", w.sameAsDirect(), false)
 }
 
 func TestMirrorsStayInTheirBudget(t *testing.T) {
@@ -270,7 +270,7 @@ func TestManyPushesAreRepacked(t *testing.T) {
 		clone.commit("a.txt", fmt.Sprint(n))
 		clone.git("push", "origin", "HEAD:agent/x")
 	}
-	equal(t, "ready", w.sameAsDirect(payAPI), true)
+	equal(t, "ready", w.sameAsDirect(), true)
 	if packs := len(w.cached("mirrors/*/objects/pack/*.pack")); packs > 25 {
 		t.Errorf("the mirror has %d packs", packs)
 	}

@@ -20,15 +20,11 @@ import (
 var binDir string
 
 func TestMain(m *testing.M) {
-	root, err := filepath.Abs("../..")
-	if err == nil {
-		_, err = stack.Output(exec.Command("make", "-C", root, "build"))
-	}
-	if err != nil {
+	var err error
+	if binDir, err = stack.Build("../.."); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	binDir = filepath.Join(root, "bin")
 	os.Exit(m.Run())
 }
 
@@ -184,7 +180,12 @@ func (w *world) records(event api.Event) (found []api.Record) {
 	return found
 }
 
-func (w *world) log() string { return read(w.t, w.Endpoint.Log) }
+func (w *world) log() (text string) {
+	for _, c := range w.Fleet {
+		text += read(w.t, c.Log)
+	}
+	return text
+}
 
 // cached returns the endpoint's files that match a pattern.
 func (w *world) cached(pattern string) []string {

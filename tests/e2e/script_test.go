@@ -17,26 +17,45 @@ import (
 // TestScripts runs each scenario in testdata as an agent, on a stack of its own. A script's file
 // "policy" replaces the demo's policy, "rules" goes ahead of it, and "site" replaces the site block.
 func TestScripts(t *testing.T) {
-	t.Parallel()
-	runScripts(t, false, testscript.Params{Dir: "testdata"})
+	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world { return start(t, stack.Options{}, prepare) })
 }
 
-// TestScriptsWithEndpointApart repeats those in which issuer and endpoint have most to say to each other.
+// These repeat the scripts in which issuer and endpoint have most to say to each other.
 func TestScriptsWithEndpointApart(t *testing.T) {
-	t.Parallel()
-	runScripts(t, true, testscript.Params{Files: []string{"testdata/everyday.txtar", "testdata/hold.txtar", "testdata/secrets.txtar"}})
+	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world {
+		return start(t, stack.Options{Split: true}, prepare)
+	}, "everyday", "hold", "secrets")
+}
+
+func TestScriptsOnAFleet(t *testing.T) {
+	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world {
+		options, _ := onPostgres(t, stack.Options{Replicas: 2})
+		return start(t, options, prepare)
+	}, "everyday", "hold", "hostile_text", "several_refs")
+}
+
+// The other scripts need what only GitHub has, such as an App's listing or its public repositories.
+func TestScriptsOnGitea(t *testing.T) {
+	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world {
+		return start(t, stack.Options{}, func(s *stack.Stack) { prepare(s); useGitea(t, s) })
+	}, "catch_up", "changes", "conditions", "everyday", "fetch_rules", "hold", "limits", "refusals", "secrets", "several_refs", "ticket")
 }
 
 type worldKey struct{}
 
-func runScripts(t *testing.T, split bool, params testscript.Params) {
-	params.RequireExplicitExec, params.Cmds = true, commands
+// runScripts runs the named scripts, or else all.
+func runScripts(t *testing.T, start func(testing.TB, func(*stack.Stack)) *world, names ...string) {
+	t.Parallel()
+	params := testscript.Params{RequireExplicitExec: true, Cmds: commands, Dir: "testdata"}
+	for _, name := range names {
+		params.Dir, params.Files = "", append(params.Files, "testdata/"+name+".txtar")
+	}
 	params.Setup = func(env *testscript.Env) error {
 		file := func(name string) string {
 			text, _ := os.ReadFile(filepath.Join(env.WorkDir, name)) // most scripts have none
 			return string(text)
 		}
-		w := start(env.T().(testing.TB), stack.Options{Split: split}, func(s *stack.Stack) {
+		w := start(env.T().(testing.TB), func(s *stack.Stack) {
 			s.Gateway.Policy = file("rules") + cmp.Or(file("policy"), stack.DemoPolicy)
 			s.Gateway.Site = cmp.Or(file("site"), s.Gateway.Site)
 		})

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"strings"
 	"text/template"
@@ -102,4 +105,17 @@ func (c *Caddy) Run(command string, args ...string) error {
 	}
 	_, err := c.Env().Run(c.stack.Dir, "caddy", append([]string{command, "--config", c.Caddyfile()}, args...)...)
 	return err
+}
+
+// Profile reads one of Go's profiles from Caddy's admin socket.
+func (c *Caddy) Profile(name string) ([]byte, error) {
+	dial := func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("unix", c.stack.Path(c.Name+".sock"))
+	}
+	resp, err := (&http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}).Get("http://127.0.0.1/debug/pprof/" + name)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return io.ReadAll(resp.Body)
 }

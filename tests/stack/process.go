@@ -7,6 +7,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -102,4 +105,28 @@ func Listens(addr string) func() error {
 		}
 		return err
 	}
+}
+
+// Tree returns the ids of the process and all its descendants. It finds those only on Linux.
+func (p *Process) Tree() []int {
+	pids := []int{p.PID()}
+	for i := 0; i < len(pids); i++ {
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[i]))
+		for _, list := range lists {
+			text, _ := os.ReadFile(list)
+			for child := range strings.FieldsSeq(string(text)) {
+				pid, _ := strconv.Atoi(child)
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return pids
+}
+
+// Build brings a checkout's programs up to date, and returns their folder.
+func Build(checkout string) (string, error) {
+	if _, err := Output(exec.Command("make", "-C", checkout, "build")); err != nil {
+		return "", err
+	}
+	return filepath.Abs(filepath.Join(checkout, "bin"))
 }
