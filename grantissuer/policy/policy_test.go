@@ -222,3 +222,22 @@ func TestOneRequestMeetsEveryRule(t *testing.T) {
 		t.Error("the votes are miscounted")
 	}
 }
+
+// Whatever a rule's patterns are, it is refused or decides without letting a force push through.
+func FuzzPatterns(f *testing.F) {
+	f.Add("agent/{user}/**", "docs/*.md", "git push*", "agent/ada/x")
+	f.Fuzz(func(t *testing.T, branch, path, command, name string) {
+		if len(branch)+len(path)+len(command)+len(name) > 200 {
+			return
+		}
+		p, err := compile(Rule{Name: "a", Branches: words{branch}, Paths: words{path}, Effect: api.Allow}, Rule{Name: "b", Commands: words{command}, Effect: api.Deny})
+		if err != nil {
+			return
+		}
+		p.DecideCommand("ada", name)
+		got, err := p.Simulate(api.Scenario{User: "ada", Repo: "acme/app", Op: grant.Push, Ref: gitwire.FullRef(name), Change: review.Force, Paths: words{name}})
+		if err == nil && got.Effect != api.Deny {
+			t.Fatalf("got %+v", got)
+		}
+	})
+}

@@ -41,3 +41,14 @@ func TestNormalFormIsStableAndSafeInConfig(t *testing.T) {
 		}
 	})
 }
+
+func FuzzOrigin(f *testing.F) {
+	f.Add("https://Git.Example.com:443/")
+	f.Add("http://[::1]:80")
+	f.Fuzz(func(t *testing.T, typed string) {
+		origin, err := ParseOrigin(typed)
+		if again, againErr := ParseOrigin(origin); err == nil && (againErr != nil || again != origin || strings.ContainsAny(origin, "\"\\\n ")) {
+			t.Fatalf("%q gives %q, and then %q, %v", typed, origin, again, againErr)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package grant
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -181,4 +182,36 @@ func TestDigestNamesExactlyASet(t *testing.T) {
 			t.Errorf("the digest also names %v", other)
 		}
 	}
+}
+
+func FuzzProof(f *testing.F) {
+	const origin = "https://gateway.test"
+	signed := httptest.NewRequest(http.MethodPost, origin+"/git/x", nil)
+	if err := Prove(signed, machineKey, "token", now); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(signed.Header.Get(proofHeader))
+	f.Fuzz(func(t *testing.T, proof string) {
+		req := signed.Clone(t.Context())
+		req.Header.Set(proofHeader, proof)
+		got, err := CheckProof(req, origin, "token", PublicJWK(machineKey.Public()).Thumbprint(), now)
+		if err == nil && (got.ID == "" || strings.Count(proof, ".") != 2) {
+			t.Fatalf("%q passes as %+v", proof, got)
+		}
+	})
+}
+
+// The claims are signed after the fuzzer has changed them, so that it reaches the checks behind the signature.
+func FuzzGrant(f *testing.F) {
+	f.Add(`{"iss":"i","aud":"a","sub":"u","srv":"s","act":{"ses":"s","kind":"agent"},"iat":1800000000,"exp":1800000120,"jti":"00000000-0000-4000-8000-000000000000",` +
+		`"cnf":{"jkt":"` + hash("") + `"},"obj":{"type":"repo","value":"a/b","id":"1"},"op":"push","dec":"d"}`)
+	verifier := Verifier{"i", "a", func(*jwt.Token) (any, error) { return issuerKey.Public(), nil }}
+	f.Fuzz(func(t *testing.T, claims string) {
+		encode := base64.RawURLEncoding.EncodeToString
+		text := encode([]byte(`{"alg":"EdDSA","kid":"k","typ":"`+Type+`"}`)) + "." + encode([]byte(claims))
+		c, err := verifier.Verify(text+"."+encode(ed25519.Sign(issuerKey, []byte(text))), now)
+		if err == nil && (c.Audience != "a" || c.Expires > now.Unix()+360 || c.Expires < now.Unix()-60 || c.Op != Push && c.Op != Fetch) {
+			t.Fatalf("%s passes as %+v", claims, c)
+		}
+	})
 }

@@ -55,3 +55,18 @@ func TestLongTextStaysInItsPacket(t *testing.T) {
 		t.Fatalf("more follows: %v", err)
 	}
 }
+
+func FuzzPackets(f *testing.F) {
+	f.Add([]byte("0006\x01a00010005\x020000rest"))
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		var read []byte
+		r := NewReader(bytes.NewReader(wire))
+		for p, err := r.Next(); err == nil; p, err = r.Next() {
+			read = append(read, p.Raw...)
+		}
+		data, _ := io.ReadAll(NewReader(bytes.NewReader(wire)).Data(io.Discard))
+		if !bytes.HasPrefix(wire, read) || len(data) > len(read) {
+			t.Fatalf("%q was read as %q, with the data %q", wire, read, data)
+		}
+	})
+}

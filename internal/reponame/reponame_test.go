@@ -32,3 +32,13 @@ func TestNameMeansTheSameInAURL(t *testing.T) {
 		}
 	})
 }
+
+func FuzzName(f *testing.F) {
+	f.Add("/Acme/pay-api.git/")
+	f.Fuzz(func(t *testing.T, typed string) {
+		name, err := Parse(typed)
+		if text := string(name); err == nil && (path.Clean("/"+text) != "/"+text || url.PathEscape(text) != strings.Replace(text, "/", "%2F", 1)) {
+			t.Fatalf("%q gives %q, which means something else in a URL", typed, name)
+		}
+	})
+}

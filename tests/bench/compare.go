@@ -36,21 +36,25 @@ func (b *bench) compare(topology string) error {
 		if f.contenders, f.upstream, err = b.contenders(s); err != nil {
 			return err
 		}
-		fmt.Printf("\nTopology %s, %s round trip. Ratios are to direct git; lower is better.\n\n", topology, b.rtt)
-		header, rule := "| Operation | Direct |", "|---|--:|"
-		for _, c := range f.contenders[1:] {
-			header, rule = header+" "+c.name+" |", rule+"--:|"
-		}
-		fmt.Println(header + " Target | gitgrant CPU | Peak memory | Upstream bytes, direct | gitgrant |\n" + rule + "--:|--:|--:|--:|--:|")
-		for _, op := range chosen {
-			results, err := f.measure(op)
-			if err != nil {
-				return fmt.Errorf("%s: %w", op.name, err)
-			}
-			printRow(op, topology, results)
-		}
-		return nil
+		return f.table(topology, chosen)
 	})
+}
+
+func (f *field) table(topology string, chosen []operation) error {
+	fmt.Printf("\nTopology %s, %s round trip. Ratios are to direct git; lower is better.\n\n", topology, f.rtt)
+	header, rule := "| Operation | Direct |", "|---|--:|"
+	for _, c := range f.contenders[1:] {
+		header, rule = header+" "+c.name+" |", rule+"--:|"
+	}
+	fmt.Println(header + " Target | gitgrant CPU | Peak memory | Upstream bytes, direct | gitgrant |\n" + rule + "--:|--:|--:|--:|--:|")
+	for _, op := range chosen {
+		results, err := f.measure(op)
+		if err != nil {
+			return fmt.Errorf("%s: %w", op.name, err)
+		}
+		printRow(op, topology, results)
+	}
+	return nil
 }
 
 type result struct {

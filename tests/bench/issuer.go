@@ -26,16 +26,13 @@ func (b *bench) issuer() error {
 	if !b.only.MatchString("scale/issuer") {
 		return nil
 	}
-	fmt.Print("\nAudited grants, with 64 callers on the same cores.\n\n| Repositories | Rules | Audit records | Grants a second | Gateway CPU a grant |\n|--:|--:|--:|--:|--:|\n")
-	for _, scale := range []installation{{10, 3, 0}, {10_000, 1000, 1_000_000}} {
-		err := b.withStack(stack.Options{Prepare: func(s *stack.Stack) error { return b.install(s, scale) }}, func(s *stack.Stack) error {
-			return b.askForGrants(s, scale)
-		})
-		if err != nil {
-			return err
-		}
+	fmt.Print("\nAudited grants, with 64 callers on the same cores.\n\n| Store | Repositories | Rules | Audit records | Grants a second | Gateway CPU a grant |\n|---|--:|--:|--:|--:|--:|\n")
+	measure := func(postgres string, scale installation) error {
+		options := stack.Options{Postgres: postgres, Prepare: func(s *stack.Stack) error { return b.install(s, scale) }}
+		return b.withStack(options, func(s *stack.Stack) error { return b.askForGrants(s, scale) })
 	}
-	return nil
+	small, large := installation{10, 3, 0}, installation{10_000, 1000, 1_000_000}
+	return cmp.Or(measure("", small), measure("", large), withPostgres(func(url string) error { return measure(url, small) }))
 }
 
 type installation struct{ repos, rules, records int }
@@ -101,7 +98,7 @@ func (b *bench) askForGrants(s *stack.Stack, scale installation) error {
 	if err := callers.Wait(); err != nil {
 		return err
 	}
-	fmt.Printf("| %d | %d | %d | %.0f | %d µs |\n", scale.repos, scale.rules, scale.records,
+	fmt.Printf("| %s | %d | %d | %d | %.0f | %d µs |\n", map[bool]string{true: "SQLite", false: "PostgreSQL"}[s.Postgres == ""], scale.repos, scale.rules, scale.records,
 		float64(granted.Load())/time.Since(start).Seconds(), (governed(s).cpu()-cpu).Microseconds()/granted.Load())
 	return nil
 }

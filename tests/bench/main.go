@@ -54,7 +54,7 @@ func (b *bench) run(only string) (err error) {
 	for _, part := range []func() error{
 		func() error { return b.compare("local") },
 		func() error { return b.compare("remote") },
-		b.history, b.memory, b.issuer,
+		b.lfs, b.history, b.memory, b.issuer, b.delays,
 	} {
 		if err := part(); err != nil {
 			return err

@@ -88,6 +88,7 @@ func Start(options Options) (_ *Stack, err error) {
 func (s *Stack) layOut() error {
 	s.Base = Env{
 		"PATH=" + s.Bin + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + s.Path("home"),
+		"GITGRANT_HOME=" + s.Path("home", "gitgrant"), // never that of a service which is installed here
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + s.Path("agent.gitconfig"), "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS=",
 		"GORACE=atexit_sleep_ms=0 log_path='" + s.Path("race") + "'", "GIT_SSL_CAINFO=" + s.Path("ca.pem"), "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost",
 		"GIT_AUTHOR_NAME=Demo agent", "GIT_AUTHOR_EMAIL=agent@example.com", "GIT_COMMITTER_NAME=Demo agent", "GIT_COMMITTER_EMAIL=agent@example.com",

@@ -66,3 +66,14 @@ func TestScriptKeepsValuesAsText(t *testing.T) {
 		}
 	})
 }
+
+func FuzzRemote(f *testing.F) {
+	f.Add("ssh://git@GitHub.com:22/acme/app.git")
+	f.Add("git@github.com:acme/app")
+	f.Fuzz(func(t *testing.T, remote string) {
+		origin, _, ok := Match([]string{"https://github.com"}, remote)
+		if ok && (origin != "https://github.com" || !strings.Contains(strings.ToLower(remote), "github.com") && !strings.Contains(remote, "%")) {
+			t.Fatalf("%q is taken for %s", remote, origin)
+		}
+	})
+}
