@@ -15,9 +15,10 @@ import (
 func relay(service *local.Conn, gitService string, stdin *bufio.Reader) error {
 	var packs *installer
 	var outbox *lfsagent.Outbox
-	if gitService == "git-upload-pack" {
+	switch gitService {
+	case "git-upload-pack":
 		packs = newInstaller()
-	} else if gitService == "git-receive-pack" {
+	case "git-receive-pack":
 		outbox = lfsagent.OpenOutbox(os.Getenv("GIT_DIR"))
 		defer outbox.Close()
 	}

@@ -95,7 +95,8 @@ func (f *fileDiff) render() []diffLine {
 	var oldAt, newAt int
 	for raw := range strings.Lines(f.text) {
 		raw = strings.TrimSuffix(raw, "\n")
-		line, text := diffLine{}, raw[min(len(raw), 1):]
+		var line diffLine
+		text := raw[min(len(raw), 1):]
 		switch raw[:min(len(raw), 1)] {
 		case "+":
 			line, newAt = diffLine{Kind: "add", New: newAt}, newAt+1

@@ -70,7 +70,7 @@ func Run(in io.Reader, out io.Writer) error {
 			return err
 		}
 		done := message{Event: "complete", Object: m.Object}
-		_, err := lfs.ParseObject(m.Object.String())
+		_, err := lfs.ParseObject(m.String())
 		if err = cmp.Or(err, prepare()); err == nil && m.Event == "upload" {
 			err = a.upload(m)
 		} else if err == nil {
@@ -116,7 +116,7 @@ func (a *agent) upload(m message) error {
 	}
 	for _, dir := range a.outboxes {
 		// Another push in this repository may have ended since.
-		if err := os.WriteFile(filepath.Join(dir, m.Object.String()), []byte(path), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.WriteFile(filepath.Join(dir, m.String()), []byte(path), 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -147,7 +147,7 @@ func (s Spec) Check(a *Args) (err error) {
 	case !slices.Contains([]string{"", "merge", "squash", "rebase"}, a.Method):
 		return errors.New("method is merge, squash or rebase")
 	case a.Path != "" && !fs.ValidPath(a.Path):
-		return fmt.Errorf("%.200q is not found: a path starts at the repository's root and has no ..", a.Path)
+		return fmt.Errorf("%.200q is not found: a path starts at the repository's root and has no .. in it", a.Path)
 	case len(a.Title) > 1024 || len(a.Query) > 1024 || len(a.Path) > 4096 || len(a.Body) > 60_000:
 		return errors.New("an argument is too long: a body holds up to 60,000 bytes, and a title or query 1,024")
 	case a.Repo != "":

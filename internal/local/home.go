@@ -19,8 +19,8 @@ func FindHome() (Home, error) {
 		return Home(path), err
 	}
 	own, err := OwnHome()
-	if system := SystemHome(); system.Shared() && (err != nil || !own.has(EnrolmentName)) {
-		return system, nil
+	if enrolled := own != "" && own.has(EnrolmentName); !enrolled && SystemHome().Shared() {
+		return SystemHome(), nil
 	}
 	return own, err
 }

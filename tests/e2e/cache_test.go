@@ -41,7 +41,7 @@ func (w *world) clonesAtOnce(count int, name string, args ...string) {
 
 func TestReadyClonesMatchDirectOnes(t *testing.T) {
 	w := newWorld(t, nil)
-	upstream := w.upstream(payAPI)
+	upstream := w.upstream()
 	w.grow(payAPI, 50<<10)
 	author := w.clone(payAPI)
 	author.env = w.Direct
@@ -118,7 +118,7 @@ func TestRoundTrips(t *testing.T) {
 // Fault 34; property 7.
 func TestCacheHoldsNoDecisionsOrRefs(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Policy += "\nrole site {\nfetch acme/site\n}\nuser outsider site" })
-	clone, upstream := w.clone(payAPI), w.upstream(payAPI)
+	clone, upstream := w.clone(payAPI), w.upstream()
 	w.clone(payAPI)
 	env, _, err := w.Machine("outsider", "other")
 	must(t, err)
@@ -174,7 +174,7 @@ func TestPushesOnAColdGateway(t *testing.T) {
 	w.clonesAtOnce(10, payAPI)
 	first.succeeds()
 	second.succeeds()
-	equal(t, "the ref", w.upstream(payAPI).ref("agent/a/b"), tip)
+	equal(t, "the ref", w.upstream().ref("agent/a/b"), tip)
 	equal(t, "fills", w.GitHub.Count("pack")-packs, 1)
 
 	// Killed in the middle of a push, the gateway leaves nothing in the retry's way.

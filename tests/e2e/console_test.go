@@ -50,7 +50,7 @@ func TestApproverDecidesInTheBrowser(t *testing.T) {
 	b.look("request")
 	b.click("#approve")
 	push.succeeds()
-	equal(t, "main", w.upstream(payAPI).ref("main"), clone.ref("HEAD"))
+	equal(t, "main", w.upstream().ref("main"), clone.ref("HEAD"))
 	equal(t, "approver", w.records(api.EventApproval)[0].By, "grace@example.com")
 
 	// The inbox is live, and a denial needs only the keyboard.

@@ -50,7 +50,7 @@ func to(replica *stack.Caddy, req *http.Request) *http.Request {
 // Property 3.
 func TestFleetTakesAGrantOrProofOnce(t *testing.T) {
 	inFleets(t, func(w *world, issuers, endpoints []*stack.Caddy) {
-		h, body := w.holder(), fetchBody(w.upstream(payAPI).ref("main"))
+		h, body := w.holder(), fetchBody(w.upstream().ref("main"))
 		token := h.grant(grant.Fetch)
 		req := h.request(fetchRefs, token, nil)
 		h.expect(to(endpoints[0], req), 200, "version 2")
@@ -79,7 +79,7 @@ func TestFleetSharesHoldsAndRevocation(t *testing.T) {
 			second.says("waiting")
 			at(n, "approvals", "approve", w.request().ID)
 			equal(w.t, "exactly one succeeded", (first.cmd.Wait() == nil) != (second.cmd.Wait() == nil), true)
-			equal(w.t, "main", w.upstream(payAPI).ref("main"), tip)
+			equal(w.t, "main", w.upstream().ref("main"), tip)
 		}
 		equal(w.t, "pushes upstream", w.GitHub.Count("push"), 4)
 
@@ -95,7 +95,7 @@ func TestFleetSharesHoldsAndRevocation(t *testing.T) {
 func TestFleetServesClonesFromItsCaches(t *testing.T) {
 	inFleets(t, func(w *world, _, _ []*stack.Caddy) {
 		w.grow(payAPI, 50<<10)
-		w.upstream(payAPI).git("tag", "-am", "One", "v1", "main~")
+		w.upstream().git("tag", "-am", "One", "v1", "main~")
 		for range 12 {
 			w.clone(payAPI)
 		}

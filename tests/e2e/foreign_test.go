@@ -20,7 +20,7 @@ import (
 // The endpoint behind another issuer of the public format, of which it knows only the URL.
 func TestEndpointBehindAnotherIssuer(t *testing.T) {
 	w := newWorld(t, nil)
-	clone, upstream := w.clone(payAPI), w.upstream(payAPI)
+	clone, upstream := w.clone(payAPI), w.upstream()
 	repoID := ctl[[]review.Repo](w, "repos")[0].ID
 	_, key, _ := ed25519.GenerateKey(nil)
 	signer := grant.Signer{KeyID: "theirs", Key: key}

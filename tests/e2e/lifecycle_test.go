@@ -45,7 +45,7 @@ func TestRetryJoinsTheRequestOfAKilledGit(t *testing.T) {
 	equal(t, "the request", w.request().ID, id)
 	w.approve()
 	second.succeeds()
-	equal(t, "main", w.upstream(payAPI).ref("main"), tip)
+	equal(t, "main", w.upstream().ref("main"), tip)
 
 	// With nobody waiting, the approval keeps until the retry.
 	tip = clone.commit("b.txt", "b")
@@ -54,7 +54,7 @@ func TestRetryJoinsTheRequestOfAKilledGit(t *testing.T) {
 	must(t, first.cmd.Process.Kill())
 	eventually(t, "the gateway to notice", func() bool { return len(w.records(api.EventOutcome)) == 3 })
 	w.approve()
-	equal(t, "uploaded before the retry", w.upstream(payAPI).has(tip), false)
+	equal(t, "uploaded before the retry", w.upstream().has(tip), false)
 	clone.git("push", "origin", "main")
 
 	// Of two that both wait, one uses the approval.
@@ -80,7 +80,7 @@ func TestApprovalDoesNotFollowAMovedBranch(t *testing.T) {
 	moved := w.grow(payAPI, 10)
 	w.approve()
 	push.fails("remote rejected")
-	equal(t, "main", w.upstream(payAPI).ref("main"), moved)
+	equal(t, "main", w.upstream().ref("main"), moved)
 }
 
 // Faults 24 and 25.
@@ -96,7 +96,7 @@ func TestHoldAcrossReloadAndStop(t *testing.T) {
 	must(t, w.Gateway.Run("reload"))
 	w.approve()
 	push.succeeds()
-	equal(t, "main", w.upstream(payAPI).ref("main"), tip)
+	equal(t, "main", w.upstream().ref("main"), tip)
 	equal(t, "pushes", w.GitHub.Count("push"), 1)
 	equal(t, "tokens after the reload", len(w.GitHub.Mints()), minted)
 	equal(t, "audited loads", len(w.records(api.EventPolicy)), 2)
@@ -138,7 +138,7 @@ func TestRevocationEndsAHold(t *testing.T) {
 	push := clone.background("push", "origin", "main")
 	ctl[api.Machine](w, "revoke", w.request().Machine)
 	push.fails("was revoked")
-	equal(t, "uploaded", w.upstream(payAPI).has(tip), false)
+	equal(t, "uploaded", w.upstream().has(tip), false)
 	equal(t, "open requests", len(ctl[[]api.Request](w, "approvals", "list")), 0)
 }
 
@@ -189,7 +189,7 @@ func TestNoAuditRecordNoGrant(t *testing.T) {
 		_, err = db.Exec(`DROP TRIGGER full`)
 		must(t, err)
 	}
-	equal(t, "uploaded", w.upstream(payAPI).has(tip), false)
+	equal(t, "uploaded", w.upstream().has(tip), false)
 	equal(t, "damage", ctl[api.Chain](w, "audit", "verify").Broken, "")
 }
 

@@ -23,11 +23,7 @@ func TestOneMachineCannotStarveTheRest(t *testing.T) {
 	must(t, err)
 	clone := w.clone(payAPI)
 	other := w.at(env, clone.dir)
-	hold := func(branch string) *running {
-		push := clone.background("push", "origin", "HEAD:"+branch)
-		push.says("waiting")
-		return push
-	}
+	hold := func(branch string) { clone.background("push", "origin", "HEAD:"+branch).says("waiting") }
 	clone.commit("large", noise(600<<10))
 	hold("held/1")
 	clone.fails("more than its limit of 1.0 MiB", "push", "origin", "HEAD:agent/x")

@@ -62,7 +62,7 @@ func TestWithoutASocketThroughAProxy(t *testing.T) {
 	push := clone.background("push", "origin", "main")
 	w.approve()
 	push.succeeds()
-	equal(t, "main", w.upstream(payAPI).ref("main"), tip)
+	equal(t, "main", w.upstream().ref("main"), tip)
 	w.clone("oss/library")
 	if _, err := os.Stat(w.Path("sandbox", "service.sock")); err == nil {
 		t.Error("there is a socket")
@@ -76,7 +76,7 @@ func TestPackageManagersFetchPrivateDependencies(t *testing.T) {
 	library.write("go.mod", "module forge.test/acme/pay-api.git\n\ngo 1.22\n")
 	library.write("pay.go", "package pay\n")
 	library.commit("package.json", `{"name":"pay-api","version":"1.0.0"}`)
-	w.upstream(payAPI).git("fetch", library.dir, "main:main", "main:refs/tags/v1.0.0")
+	w.upstream().git("fetch", library.dir, "main:main", "main:refs/tags/v1.0.0")
 
 	app := w.at(w.Agent.With("GOPRIVATE=forge.test", "GOPROXY=direct", "GOFLAGS=-modcacherw", "GOTOOLCHAIN=local", "GOTELEMETRY=off"), w.Path("app"))
 	app.write("go.mod", "module app\n\ngo 1.22\n")

@@ -34,5 +34,5 @@ func TestDebRunsOutsideTheCheckout(t *testing.T) {
 	clone := w.clone(payAPI)
 	tip := clone.commit("a.txt", "a")
 	clone.git("push", "origin", "HEAD:agent/x")
-	equal(t, "the branch", w.upstream(payAPI).ref("agent/x"), tip)
+	equal(t, "the branch", w.upstream().ref("agent/x"), tip)
 }

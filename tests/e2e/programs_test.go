@@ -23,7 +23,9 @@ type repo struct {
 
 func (w *world) at(env stack.Env, dir string) repo { return repo{w, env, dir} }
 func (w *world) agent() repo                       { return w.at(w.Agent, w.Dir) }
-func (w *world) upstream(name string) repo         { return w.at(w.Base, w.RepoDir(name)) }
+
+// upstream returns the stand-in's own copy of payAPI.
+func (w *world) upstream() repo { return w.at(w.Base, w.RepoDir(payAPI)) }
 
 func (w *world) clone(name string, args ...string) repo {
 	w.t.Helper()

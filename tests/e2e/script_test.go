@@ -89,13 +89,13 @@ var commands = map[string]func(ts *testscript.TestScript, negated bool, args []s
 	},
 	// landed REF [REVISION] checks that acme/pay-api's ref upstream has the local value, by default HEAD's.
 	"landed": func(ts *testscript.TestScript, negated bool, args []string) {
-		theirs, ours := worldOf(ts).upstream(payAPI).ref(args[0]), here(ts).ref(append(args, "HEAD")[1])
+		theirs, ours := worldOf(ts).upstream().ref(args[0]), here(ts).ref(append(args, "HEAD")[1])
 		expect(ts, negated, theirs == ours && ours != "", "upstream has %q, and the clone %q", theirs, ours)
 	},
 	// uploaded REVISION checks that acme/pay-api holds an object.
 	"uploaded": func(ts *testscript.TestScript, negated bool, args []string) {
 		id := here(ts).git("rev-parse", args[0])
-		expect(ts, negated, worldOf(ts).upstream(payAPI).has(id), "object %s upstream", id)
+		expect(ts, negated, worldOf(ts).upstream().has(id), "object %s upstream", id)
 	},
 	// request waits for the one open request, and sets $REQUEST.
 	"request": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Setenv("REQUEST", worldOf(ts).request().ID) },

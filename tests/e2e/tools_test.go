@@ -78,7 +78,7 @@ func TestFromCloneToAHeldMerge(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := start(t, options, nil)
-			clone, tools, upstream := w.clone(payAPI), w.mcp(w.Agent, "gitgrant", "mcp"), w.upstream(payAPI)
+			clone, tools, upstream := w.clone(payAPI), w.mcp(w.Agent, "gitgrant", "mcp"), w.upstream()
 			base, first := upstream.ref("main"), clone.commit("a.txt", "first")
 			clone.run("sh", "-c", decode[struct{ Command string }](t, tools.call("git_push", inPayAPI+`,"head":"agent/x"`, "git push")).Command)
 			tools.call("pr_create", inPayAPI+`,"head":"agent/x","title":"Add a","body":"<!--"`, `"number":1`)
@@ -125,7 +125,7 @@ func TestToolsFollowRolesAndRules(t *testing.T) {
 
 	tools.call("repo_list", "", `["acme/pay-api","acme/pay-web","acme/site"]`)
 	tools.call("repo_get", `"repo":"Acme/Pay-API.git"`, `"default_branch":"main"`)
-	tools.call("branch_list", inPayAPI, w.upstream(payAPI).ref("main"))
+	tools.call("branch_list", inPayAPI, w.upstream().ref("main"))
 	tools.call("file_get", inPayAPI+`,"path":"README.md"`, "# acme/pay-api")
 	tools.call("file_get", inPayAPI, "README.md")
 	tools.call("git_fetch", inPayAPI, "git clone "+w.RepoURL(payAPI))

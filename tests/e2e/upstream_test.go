@@ -86,8 +86,8 @@ func TestTokensAreNarrowAndMintedOnce(t *testing.T) {
 	push = clone.background("push", "origin", "HEAD:main", "HEAD:agent/x")
 	w.approve()
 	push.fails("no rule that names workflows allows")
-	equal(t, "agent/x", w.upstream(payAPI).ref("agent/x"), clone.ref("HEAD"))
-	equal(t, "main", w.upstream(payAPI).ref("main"), clone.ref("origin/main"))
+	equal(t, "agent/x", w.upstream().ref("agent/x"), clone.ref("HEAD"))
+	equal(t, "main", w.upstream().ref("main"), clone.ref("origin/main"))
 }
 
 // Fault 35, and a clock that differs from GitHub's.
@@ -101,7 +101,7 @@ func TestTokenTooOldOrTooNew(t *testing.T) {
 	w.GitHub.ExpireTokens()
 	w.approve()
 	push.succeeds()
-	equal(t, "main", w.upstream(payAPI).ref("main"), tip)
+	equal(t, "main", w.upstream().ref("main"), tip)
 	equal(t, "new tokens", len(w.GitHub.Mints())-minted, 1)
 }
 
@@ -190,7 +190,7 @@ func TestRedirectTakesNoTokenAlong(t *testing.T) {
 func TestOnlyTheUpstreamReportsSuccess(t *testing.T) {
 	w := newWorld(t, nil)
 	w.intercept(times(1, "/git-upload-pack", hangUp))
-	clone, upstream := w.clone(payAPI), w.upstream(payAPI)
+	clone, upstream := w.clone(payAPI), w.upstream()
 	push := []string{"push", "origin", "HEAD:refs/heads/agent/x"}
 
 	// Lost on the way there: read back, then sent again.
@@ -333,7 +333,7 @@ func TestTokenUpstream(t *testing.T) {
 	clone := w.clone(payAPI)
 	tip := clone.commit("a.txt", "a")
 	clone.git("push", "origin", "HEAD:agent/x")
-	equal(t, "the ref", w.upstream(payAPI).ref("agent/x"), tip)
+	equal(t, "the ref", w.upstream().ref("agent/x"), tip)
 	w.agent().fails("does not list acme/pay-web", "ls-remote", w.RepoURL("acme/pay-web"))
 	equal(t, "App tokens", len(w.GitHub.Mints()), 0)
 }

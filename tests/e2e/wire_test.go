@@ -141,7 +141,7 @@ func TestGrantOpensOnlyWhatItNames(t *testing.T) {
 	h.expect(h.request(fetchPost, token, []byte("0000")), 200, "")
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
-	_, err = zipper.Write(fetchBody(h.upstream(payAPI).ref("main")))
+	_, err = zipper.Write(fetchBody(h.upstream().ref("main")))
 	must(t, err)
 	must(t, zipper.Close())
 	fetch := h.request(fetchPost, token, zipped.Bytes())
@@ -157,7 +157,7 @@ func TestGrantOpensOnlyWhatItNames(t *testing.T) {
 // Properties 2 and 3; faults 2, 5 and 12.
 func TestPushCarriesOnlyWhatWasGranted(t *testing.T) {
 	w := newWorld(t, nil)
-	h, clone, upstream := w.holder(), w.clone(payAPI), w.upstream(payAPI)
+	h, clone, upstream := w.holder(), w.clone(payAPI), w.upstream()
 	stowaway := clone.commit("hidden.txt", "never reviewed")
 	blob := clone.git("hash-object", "-w", w.Path("agent.gitconfig"))
 	clone.git("reset", "--hard", "origin/main")

@@ -19,7 +19,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/local"
 )
 
-// EnvRoot, where set, is put before each machine-wide path, as when an image is built.
+// EnvRoot names a folder to put before each machine-wide path, as when an image is built.
 const EnvRoot = "GITGRANT_ROOT"
 
 func systemPath(linux, darwin, windows string) string {

@@ -119,7 +119,7 @@ func Find(ctx context.Context, dir string) (*Project, error) {
 		}
 	}
 	// A config that the sandbox wrote could name any folder as the work tree.
-	if real, err := filepath.EvalSymlinks(dir); err != nil || !p.Holds(real) || !exists(filepath.Join(p.Dir, ".git")) {
+	if resolved, err := filepath.EvalSymlinks(dir); err != nil || !p.Holds(resolved) || !exists(filepath.Join(p.Dir, ".git")) {
 		return nil, fmt.Errorf("the repository at %s names another folder as its work tree; remove core.worktree from its config", dir)
 	}
 	return p, nil

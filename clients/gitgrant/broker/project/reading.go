@@ -110,10 +110,12 @@ func (r *reading) readLayout() error {
 	r.watchFile("commondir", filepath.Join(r.GitDir, "commondir"))
 	r.watchFile("objects/info/alternates", filepath.Join(r.CommonDir, "objects", "info", "alternates"))
 	for _, top := range []string{"refs", "reftable", "objects", "lfs"} {
-		_ = filepath.WalkDir(filepath.Join(r.CommonDir, top), func(path string, entry fs.DirEntry, err error) error {
+		if err := filepath.WalkDir(filepath.Join(r.CommonDir, top), func(path string, entry fs.DirEntry, err error) error {
 			rel, _ := filepath.Rel(r.CommonDir, path)
 			switch {
-			case err != nil: // most repositories lack two of the four
+			case errors.Is(err, fs.ErrNotExist): // most repositories lack two of the four
+			case err != nil:
+				return err
 			case entry.Type()&fs.ModeSymlink != 0:
 				target, _ := os.Readlink(path)
 				r.watch("the link "+rel, []byte(target))
@@ -121,7 +123,9 @@ func (r *reading) readLayout() error {
 				return fs.SkipDir // files there are named by their hash
 			}
 			return nil
-		})
+		}); err != nil {
+			return err
+		}
 	}
 	return nil
 }
