@@ -118,16 +118,15 @@ func (p *push) inspect(ctx context.Context, ex *examined, upload *spool) error {
 	limited, cancel := p.limitTime(ctx)
 	defer cancel()
 	if p.HasPack() {
-		if err := ex.quarantine.Unpack(limited, upload.pack); err != nil {
-			return err
-		}
+		ex.quarantine.Upload = upload.pack
 	}
 	updates := p.report.Open(p.Updates)
 	// Most pushes pass whole, so their pack is built during the inspection.
-	if ex.outgoing, err = p.buildPack(ctx, ex, updates); err != nil {
+	_, err = ex.quarantine.Inspect(limited, updates, func(in *inspect.Inspection) (err error) {
+		ex.inspection = in
+		ex.outgoing, err = p.buildPack(ctx, ex, in.Refused.Open(updates))
 		return err
-	}
-	ex.inspection, err = ex.quarantine.Inspect(limited, updates)
+	})
 	return err
 }
 
@@ -150,7 +149,7 @@ func (p *push) buildPack(ctx context.Context, ex *examined, updates []gitwire.Up
 	go func() {
 		defer close(out.done)
 		if len(out.tips) > 0 {
-			out.err = ex.quarantine.Pack(ctx, out.tips, ex.upstream.Caps, file)
+			out.err = ex.inspection.Pack(ctx, out.tips, ex.upstream.Caps, file)
 		}
 	}()
 	return out, nil

@@ -80,7 +80,7 @@ func (r repository) inspectMerge(ctx context.Context, pull tools.Pull, details b
 	if update.Old, err = q.MergeBase(ctx, q.Refs[base].ID, pull.Head); err != nil || update.Old == "" || update.Old == update.New {
 		return merge, cmp.Or(err, error(inspect.Refusal("the pull request has no commits on top of its base; push some, or close it")))
 	}
-	in, err := q.Inspect(ctx, []gitwire.Update{update})
+	in, err := q.Inspect(ctx, []gitwire.Update{update}, nil)
 	if err != nil {
 		return merge, err
 	}

@@ -180,6 +180,11 @@ func (r Repo) Records(ctx context.Context, stdin io.Reader, separator byte, each
 	if err != nil {
 		return err
 	}
+	return p.Records(separator, each)
+}
+
+// Records reads the output to its end, and ends the process.
+func (p *Process) Records(separator byte, each func(string) error) error {
 	for {
 		record, err := p.Out.ReadString(separator)
 		if err != nil {

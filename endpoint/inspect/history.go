@@ -13,30 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
-// listFresh finds the objects that no ref of the upstream reaches. The mirror may hold some of
-// them, from history that was since dropped; those are inspected like any other.
-func (in *Inspection) listFresh(ctx context.Context) error {
-	var tips []gitwire.OID
-	for _, ref := range in.refs {
-		if ref.newTip != "" {
-			tips = append(tips, ref.New)
-		}
-	}
-	if tips == nil {
-		return nil
-	}
-	// The timestamp tells a commit without parents from any other object.
-	return in.git.Records(ctx, gitcmd.Revs(gitwire.Distinct(tips), gitwire.Tips(in.q.Refs)...), '\n', func(line string) error {
-		ids := asIDs(line)
-		if len(ids) > 1 {
-			ids = ids[1:]
-			in.parents[ids[0]] = ids[1:]
-		}
-		in.fresh[ids[0]] = true
-		return in.spend(len(line) + 64)
-	}, "rev-list", "--objects", "--no-object-names", "--parents", "--timestamp", "--stdin")
-}
-
 func asIDs(text string) []gitwire.OID {
 	var ids []gitwire.OID
 	for field := range strings.FieldsSeq(text) {

@@ -32,6 +32,7 @@ type Inspection struct {
 	defaultTip gitwire.OID
 	parents    map[gitwire.OID][]gitwire.OID // of the commits that are new to the repository
 	fresh      map[gitwire.OID]bool          // every object that is new to the repository
+	boundary   []gitwire.OID                 // the older commits that the push stands on
 	answers    map[string][]gitwire.OID      // of git's history queries, which refs often share
 	commitAt   map[gitwire.OID]int           // places in Facts.Commits
 	diffs      map[comparison][]fileChange
@@ -49,8 +50,8 @@ type refState struct {
 	catchUp          bool // newBase is ahead of oldBase
 }
 
-// Inspect works out the facts of the updates. The pack has been unpacked.
-func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update) (*Inspection, error) {
+// Inspect works out the facts of the updates. It calls packable, if given, as soon as Refused and Pack can be used.
+func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update, packable func(*Inspection) error) (*Inspection, error) {
 	in := &Inspection{
 		Refused: gitwire.Report{}, q: q, git: q.git(), parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{},
 		answers: map[string][]gitwire.OID{}, commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{},
@@ -66,10 +67,13 @@ func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update) (*In
 		return nil, err
 	}
 	defer stop()
-	if err := in.resolve(updates); err != nil {
+	if err = in.listFresh(ctx, updates); err == nil && packable != nil {
+		err = packable(in)
+	}
+	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{in.listFresh, in.traceHistory, in.compareTrees, in.readContent} {
+	for _, step := range []func(context.Context) error{in.traceHistory, in.compareTrees, in.readContent} {
 		if err := step(ctx); errors.Is(err, secrets.ErrTooMany) {
 			return nil, refusef("the push cannot be scanned, since %v; remove them and push again", err)
 		} else if err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -46,6 +45,8 @@ type Quarantine struct {
 	// Refs are the upstream's branches and tags; the mirror holds them all.
 	Refs          []gitwire.Ref
 	DefaultBranch gitwire.RefName
+	// Upload is the pushed pack, if there is one.
+	Upload *io.SectionReader
 	// LFS holds the content that came with the push.
 	LFS map[lfs.Object]*io.SectionReader
 }
@@ -60,8 +61,12 @@ func (q *Quarantine) allocation() int64 {
 	return min(max(q.Limits.ObjectSize, 16<<20, int64(q.Limits.Objects)*72), maxAllocation)
 }
 
-// Unpack indexes the pack and checks each object and each link strictly.
-func (q *Quarantine) Unpack(ctx context.Context, pack *io.SectionReader) error {
+// unpack indexes the upload and checks each object and each link strictly.
+func (q *Quarantine) unpack(ctx context.Context) error {
+	pack := q.Upload
+	if pack == nil {
+		return nil
+	}
 	count, err := gitwire.PackObjects(pack)
 	if err != nil {
 		return Refusal("the pack is missing or cut short; push again")
@@ -82,18 +87,6 @@ func (q *Quarantine) Unpack(ctx context.Context, pack *io.SectionReader) error {
 	}
 	cause, _, _ := strings.Cut(failure.Stderr, "\n")
 	return errors.Join(refusef("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
-}
-
-// Pack writes what the tips reach and the upstream lacks. Nothing else of the client's pack goes on.
-func (q *Quarantine) Pack(ctx context.Context, tips []gitwire.OID, caps gitwire.Caps, out *os.File) error {
-	args := []string{"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "pack-objects", "--revs", "--stdout", "-q"}
-	if !caps.Has("no-thin") {
-		args = append(args, "--thin")
-	}
-	if caps.Has("ofs-delta") {
-		args = append(args, "--delta-base-offset")
-	}
-	return q.Repo.Run(ctx, gitcmd.Revs(tips, gitwire.Tips(q.Refs)...), out, args...)
 }
 
 // MergeBase returns where two commits last met, or "".

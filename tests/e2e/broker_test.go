@@ -18,7 +18,7 @@ import (
 type brokered struct {
 	repo
 	mcpClient
-	url string
+	url, signature string
 }
 
 func newBrokered(t *testing.T) brokered {
@@ -26,12 +26,16 @@ func newBrokered(t *testing.T) brokered {
 	w := newWorld(t, nil)
 	w.run(w.Base, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", w.Path("key"))
 	write(t, w.Path("signers"), "ada@example.com "+read(t, w.Path("key.pub")))
-	write(t, w.Path("host.gitconfig"), fmt.Sprintf("[user]\nname = Ada\nemail = ada@example.com\nsigningkey = %s\n[commit]\ngpgsign = true\n[gpg]\nformat = ssh\n[gpg \"ssh\"]\nallowedSignersFile = %s\n"+
-		"[url \"ssh://git@127.0.0.1:1/\"]\npushInsteadOf = %s/\n", w.Path("key"), w.Path("signers"), w.GitURL))
+	signing := fmt.Sprintf("[user]\nsigningkey = %s\n[commit]\ngpgsign = true\n[gpg]\nformat = ssh\n[gpg \"ssh\"]\nallowedSignersFile = %s\n", w.Path("key"), w.Path("signers"))
+	signature := "G ada@example.com"
+	if strings.Contains(w.agent().git("version"), " 2.33.") { // it cannot sign with an SSH key
+		signing, signature = "", "N "
+	}
+	write(t, w.Path("host.gitconfig"), signing+fmt.Sprintf("[user]\nname = Ada\nemail = ada@example.com\n[url \"ssh://git@127.0.0.1:1/\"]\npushInsteadOf = %s/\n", w.GitURL))
 	host := slices.DeleteFunc(w.Base.With("GIT_CONFIG_GLOBAL="+w.Path("host.gitconfig"), "GITGRANT_HOME="+w.Path("agent")), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_AUTHOR_") || strings.HasPrefix(entry, "GIT_COMMITTER_")
 	})
-	b := brokered{repo: w.at(host, w.clone(payAPI).dir)}
+	b := brokered{repo: w.at(host, w.clone(payAPI).dir), signature: signature}
 	b.hook("commit-msg", `printf '\nChecked-by: the hook\n' >>"$1"`)
 	addr, err := stack.FreeAddr()
 	must(t, err)
@@ -61,7 +65,7 @@ func TestBrokerCommitsAsItsPerson(t *testing.T) {
 	b.call("git_add", `"paths":["src","-rf","README.md"]`, "D  README.md")
 	b.call("git_diff", `"staged":true`, "+new")
 	b.call("git_commit", `"message":"--amend"`, "--amend")
-	equal(t, "signature and author", b.git("log", "-1", "--format=%G? %GS %an %P"), "G ada@example.com Ada "+b.ref("main"))
+	equal(t, "signature and author", b.git("log", "-1", "--format=%G? %GS %an %P"), b.signature+" Ada "+b.ref("main"))
 	contains(t, b.git("log", "-1"), "Checked-by: the hook")
 	equal(t, "status", b.git("status", "--short"), "")
 	contains(t, b.git("reflog"), "commit: --amend")
