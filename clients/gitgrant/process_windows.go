@@ -2,15 +2,15 @@ package main
 
 import (
 	"context"
-	"io"
-
-	"golang.org/x/sys/windows/svc"
-	"golang.org/x/sys/windows/svc/eventlog"
-
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+
+	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/svc"
+	"golang.org/x/sys/windows/svc/eventlog"
 )
 
 // become runs the agent and ends with its exit status. Ctrl-C is the agent's to handle.
@@ -28,15 +28,15 @@ func become(path string, args, environ []string) error {
 
 // asSystemService answers the service manager, where that started this process, and then logs to the event log.
 func asSystemService(ctx context.Context, log io.Writer, run func(context.Context, io.Writer) error) error {
-	if managed, err := svc.IsWindowsService(); err != nil || !managed {
-		return run(ctx, log)
-	}
 	events, err := eventlog.Open("gitgrant")
 	if err != nil {
 		return err
 	}
 	defer events.Close()
-	return svc.Run("gitgrant", windowsService{events, run})
+	if err := svc.Run("gitgrant", windowsService{events, run}); !errors.Is(err, windows.ERROR_FAILED_SERVICE_CONTROLLER_CONNECT) {
+		return err
+	}
+	return run(ctx, log)
 }
 
 type windowsService struct {

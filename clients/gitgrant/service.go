@@ -39,9 +39,13 @@ func serviceCommand() *cobra.Command {
 				}{os.Stdin, os.Stdout})
 				return nil
 			}
-			return asSystemService(cmd.Context(), cmd.ErrOrStderr(), func(ctx context.Context, log io.Writer) error {
+			run := func(ctx context.Context, log io.Writer) error {
 				return service.Run(ctx, home, system, slog.New(slog.NewTextHandler(log, nil)))
-			})
+			}
+			if system {
+				return asSystemService(cmd.Context(), cmd.ErrOrStderr(), run)
+			}
+			return run(cmd.Context(), cmd.ErrOrStderr())
 		},
 	}
 	cmd.Flags().BoolVar(&system, "system", false, "serve every account of the machine; the packages run this under an account of its own")

@@ -127,7 +127,8 @@ func (a *agent) download(object lfs.Object) (string, error) {
 	if err := os.MkdirAll(a.tempDir, 0o777); err != nil {
 		return "", err
 	}
-	path := filepath.Join(a.tempDir, fmt.Sprint(object.OID, "-", os.Getpid()))
+	// Each Git LFS that ends removes the files here whose names start with the id of a stored object.
+	path := filepath.Join(a.tempDir, fmt.Sprint("gitgrant-", os.Getpid(), "-", object.OID))
 	file, err := os.Create(path)
 	if err != nil {
 		return "", err

@@ -83,7 +83,7 @@ var impersonate = windows.NewLazySystemDLL("advapi32.dll").NewProc("ImpersonateN
 func Peer(conn net.Conn) (account string, err error) {
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		runtime.LockOSThread() // never unlocked, so the thread ends with its borrowed identity
+		runtime.LockOSThread()
 		var token windows.Token
 		if ok, _, callErr := impersonate.Call(uintptr(handleOf(conn))); ok == 0 {
 			err = callErr
@@ -91,7 +91,10 @@ func Peer(conn net.Conn) (account string, err error) {
 			account, err = accountOf(token)
 			token.Close()
 		}
-		err = errors.Join(err, windows.RevertToSelf())
+		revertErr := windows.RevertToSelf()
+		if err = errors.Join(err, revertErr); revertErr == nil {
+			runtime.UnlockOSThread() // otherwise the thread ends, with its borrowed identity
+		}
 	})
 	asking.Wait()
 	return account, err

@@ -111,6 +111,10 @@ func TestLFSOfAnUnservedRepository(t *testing.T) {
 	clone.commit("a.bin", content)
 	clone.git("push", "origin", "main")
 	equal(t, "identical", read(t, filepath.Join(w.clone(name).dir, "a.bin")) == content, true)
+	// A checkout tries again by itself, so only a fetch shows whether the first transfer worked.
+	bare := w.clone(name, "--no-checkout")
+	bare.git("lfs", "fetch")
+	bare.git("lfs", "fsck", "--objects")
 	equal(t, "grants", len(w.records(api.EventGrant)), 0)
 
 	// A served repository whose LFS server is on another host.
