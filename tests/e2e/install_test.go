@@ -53,10 +53,11 @@ func TestInstallKeepsEverythingElse(t *testing.T) {
 		{"codex", ".codex/config.toml", "etc/codex/config.toml", codexSettings},
 		{"gemini", ".gemini/settings.json", "etc/gemini-cli/settings.json", geminiSettings},
 	} {
-		for _, text := range []string{c.text, "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n"), ""} {
+		const noFile = "none"
+		for _, text := range []string{c.text, "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n"), "", noFile} {
 			home := filepath.Join(t.TempDir(), "it's home")
 			env, path := w.Base.With("HOME="+home, "GITGRANT_HOME="+w.Path("agent")), filepath.Join(home, c.path)
-			if must(t, os.Mkdir(home, 0o700)); text != "" {
+			if must(t, os.Mkdir(home, 0o700)); text != noFile {
 				write(t, path, text)
 			}
 			before := files(t, home)
@@ -67,7 +68,7 @@ func TestInstallKeepsEverythingElse(t *testing.T) {
 			equal(t, "after a second run", files(t, home), installed)
 
 			agent := w.at(harnessEnv(w, c.harness, home, read(t, path)), w.Dir)
-			if agent.git("ls-remote", w.RepoURL(payAPI)); text != "" && c.harness != "gemini" {
+			if agent.git("ls-remote", w.RepoURL(payAPI)); strings.Contains(text, "kept") {
 				equal(t, "the earlier entry", agent.git("config", "user.signingkey"), "kept")
 			}
 			grants := w.records(api.EventGrant)

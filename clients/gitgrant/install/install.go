@@ -65,8 +65,8 @@ func (f file) without(text []byte) ([]byte, error) {
 	if data, err := os.ReadFile(f.receiptPath()); err == nil && json.Unmarshal(data, &r) == nil && r.Wrote == digest(text) {
 		return r.Before, nil
 	}
-	if text == nil {
-		return nil, nil
+	if len(text) == 0 {
+		return text, nil // an empty file is not a missing one
 	}
 	return f.unwire(text)
 }
