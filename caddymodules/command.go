@@ -24,6 +24,7 @@ func init() {
 			cmd.PersistentFlags().StringVarP(&o.file, "config", "c", "", "configuration file (default: ./Caddyfile)")
 			cmd.PersistentFlags().StringVarP(&o.adapter, "adapter", "a", "", "name of the config adapter")
 			cmd.Version = version.Build
+			cmd.SetVersionTemplate("gitgrant gateway version {{.Version}}\n")
 			cmd.AddCommand(simcli.Command(o.simulate),
 				o.onStore("backup FILE", "Copy the store, also while it is in use, to a new file", store.Backup),
 				o.onStore("restore FILE", "Fill an empty store, SQLite or PostgreSQL, from a backup", store.Restore))

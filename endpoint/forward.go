@@ -35,7 +35,7 @@ func (p *push) forward(ctx context.Context, ex *examined, workflows bool) error 
 		p.Caps.Only(gitwire.CapAtomic), ex.upstream.Caps.Format().Caps())
 	defer p.advertisements.drop(p.remote.Key)
 	for resent := false; ; resent = true {
-		err := p.send(ctx, access, gitwire.EncodePush(updates, caps), pack, updates)
+		err := p.send(ctx, access, updates, caps, pack)
 		if err == nil {
 			break
 		}
@@ -61,8 +61,8 @@ func (p *push) conclude(updates []gitwire.Update, result review.Result, reason s
 	}
 }
 
-func (p *push) send(ctx context.Context, access upstream.Access, commands []byte, pack *io.SectionReader, updates []gitwire.Update) error {
-	body, err := p.remote.Push(ctx, access, commands, pack)
+func (p *push) send(ctx context.Context, access upstream.Access, updates []gitwire.Update, caps gitwire.Caps, pack *io.SectionReader) error {
+	body, err := p.remote.Push(ctx, access, updates, caps, pack)
 	if err != nil {
 		return err
 	}

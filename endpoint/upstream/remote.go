@@ -66,13 +66,17 @@ func (r *Remote) Command(ctx context.Context, cmd *gitwire.Command) (io.ReadClos
 }
 
 // Push sends commands and a pack. After ErrLost it is not sent again: the caller must read the refs back.
-func (r *Remote) Push(ctx context.Context, access Access, commands []byte, pack *io.SectionReader) (io.ReadCloser, error) {
+func (r *Remote) Push(ctx context.Context, access Access, updates []gitwire.Update, caps gitwire.Caps, pack *io.SectionReader) (io.ReadCloser, error) {
 	const service = gitwire.ReceivePack
+	commands := gitwire.EncodePush(updates, caps)
 	req := post(string(service), access, service.MediaType("request"), service.MediaType("result"), commands)
 	req.once, req.size, req.body = true, req.size+pack.Size(), func() io.Reader {
 		return io.MultiReader(bytes.NewReader(commands), io.NewSectionReader(pack, 0, pack.Size()))
 	}
-	return r.exchange(ctx, req)
+	// A forge may run a hook for each ref in silence, as Gitea does. Hanging up would leave the push half done.
+	patient := *r
+	patient.idle += time.Duration(len(updates)-1) * time.Second
+	return patient.exchange(ctx, req)
 }
 
 func (r *Remote) exchange(ctx context.Context, req request) (io.ReadCloser, error) {

@@ -337,3 +337,17 @@ func TestTokenUpstream(t *testing.T) {
 	w.agent().fails("does not list acme/pay-web", "ls-remote", w.RepoURL("acme/pay-web"))
 	equal(t, "App tokens", len(w.GitHub.Mints()), 0)
 }
+
+func TestUpstreamMayWorkOnEachRefInSilence(t *testing.T) {
+	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Site = "git_grant_issuer\ngit_endpoint {\nidle_timeout 3s\n}" })
+	clone, push := w.clone(payAPI), []string{"push", "origin"}
+	for n := range 20 {
+		push = append(push, fmt.Sprint("HEAD:refs/heads/agent/", n))
+	}
+	w.intercept(times(2, "/git-receive-pack", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(4 * time.Second)
+		next.ServeHTTP(rw, r)
+	}))
+	clone.git(push...)
+	lacks(t, read(t, w.Gateway.Log), `"lost"`)
+}
