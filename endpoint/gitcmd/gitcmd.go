@@ -39,6 +39,8 @@ type Repo struct {
 	Dir    string
 	Format gitwire.Format
 	Env    []string
+	// Lender is set in a repository that Borrow made.
+	Lender *Repo
 }
 
 // Large blobs are streamed, never held or searched for deltas.
@@ -88,6 +90,7 @@ func (r Repo) Borrow(parent string) (Repo, error) {
 		return Repo{}, err
 	}
 	borrower.Env = []string{fmt.Sprintf(`GIT_ALTERNATE_OBJECT_DIRECTORIES="%s"`, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(r.Dir, "objects")))}
+	borrower.Lender = &r
 	return borrower, nil
 }
 

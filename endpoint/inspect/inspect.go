@@ -32,7 +32,6 @@ type Inspection struct {
 	defaultTip gitwire.OID
 	parents    map[gitwire.OID][]gitwire.OID // of the commits that are new to the repository
 	fresh      map[gitwire.OID]bool          // every object that is new to the repository
-	boundary   []gitwire.OID                 // the older commits that the push stands on
 	answers    map[string][]gitwire.OID      // of git's history queries, which refs often share
 	commitAt   map[gitwire.OID]int           // places in Facts.Commits
 	diffs      map[comparison][]fileChange
@@ -86,10 +85,9 @@ func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update, pack
 	return in, nil
 }
 
-func (in *Inspection) startReading(ctx context.Context) (stop func(), _ error) {
-	process, err := in.git.Start(ctx, nil, "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "cat-file", "--batch")
-	in.objects = objects{process}
-	return process.Kill, err
+func (in *Inspection) startReading(ctx context.Context) (stop func(), err error) {
+	in.objects, err = readObjects(ctx, in.git)
+	return in.objects.Kill, err
 }
 
 func (in *Inspection) spend(bytes int) error {

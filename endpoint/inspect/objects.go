@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,11 @@ type object struct {
 
 // objects reads through one git cat-file process.
 type objects struct{ *gitcmd.Process }
+
+func readObjects(ctx context.Context, repo gitcmd.Repo) (objects, error) {
+	process, err := repo.Start(ctx, nil, "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "cat-file", "--batch")
+	return objects{process}, err
+}
 
 // each calls read for every id in turn. After an error the process is of no more use.
 func (o objects) each(ids []gitwire.OID, read func(object) error) error {

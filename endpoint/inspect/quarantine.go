@@ -61,23 +61,26 @@ func (q *Quarantine) allocation() int64 {
 	return min(max(q.Limits.ObjectSize, 16<<20, int64(q.Limits.Objects)*72), maxAllocation)
 }
 
-// unpack indexes the upload and checks each object and each link strictly.
-func (q *Quarantine) unpack(ctx context.Context) error {
-	pack := q.Upload
-	if pack == nil {
-		return nil
+// unpack takes in the upload, and returns its number of objects.
+func (q *Quarantine) unpack(ctx context.Context) (int, error) {
+	if q.Upload == nil {
+		return 0, nil
 	}
-	count, err := gitwire.PackObjects(pack)
-	if err != nil {
-		return Refusal("the pack is missing or cut short; push again")
+	count, err := gitwire.PackObjects(q.Upload)
+	switch {
+	case err != nil:
+		return 0, Refusal("the pack is missing or cut short; push again")
+	case count > q.Limits.Objects:
+		return 0, refusef("the push holds %d objects, over the gateway's limit of %d; push the history in parts", count, q.Limits.Objects)
+	case count == 0:
+		return 0, nil
 	}
-	if count > q.Limits.Objects {
-		return refusef("the push holds %d objects, over the gateway's limit of %d; push the history in parts", count, q.Limits.Objects)
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil || count == 0 {
-		return err
-	}
-	err = q.git().Run(ctx, pack, io.Discard, "-c", "core.fsync=none", "index-pack", "--stdin", "--strict", "--fix-thin")
+	return count, q.index(ctx, io.NewSectionReader(q.Upload, 0, q.Upload.Size()))
+}
+
+// index checks each object and each link strictly.
+func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
+	err := q.git().Run(ctx, pack, io.Discard, "-c", "core.fsync=none", "index-pack", "--stdin", "--strict", "--fix-thin")
 	failure, ok := errors.AsType[*gitcmd.Error](err)
 	switch {
 	case !ok || strings.Contains(failure.Stderr, q.Repo.Dir) || strings.Contains(failure.Stderr, "No space left"):

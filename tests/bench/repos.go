@@ -24,7 +24,7 @@ func (b *bench) addRepos(s *stack.Stack) error {
 		}
 	} else if source, err := filepath.Abs(b.repo); err != nil {
 		return err
-	} else if err := b.git(s.Base, s.Dir, "clone", "--quiet", "--bare", source, dir); err != nil {
+	} else if err := b.git(s.Base, s.Dir, "clone", "--quiet", "--bare", "--no-local", source, dir); err != nil {
 		return err
 	}
 	if err := b.git(s.Base, dir, "repack", "-a", "-d", "-q", "--write-bitmap-index"); err != nil {
