@@ -121,7 +121,7 @@ func (in *Inspection) boundary() (ids []gitwire.OID) {
 
 // Pack writes what the tips reach and the upstream lacks. Nothing else of the client's pack goes on.
 func (in *Inspection) Pack(ctx context.Context, tips []gitwire.OID, caps gitwire.Caps, out *os.File) error {
-	args := []string{"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "pack-objects", "--revs", "--stdout", "-q"}
+	args := inSmallWindows("pack-objects", "--revs", "--stdout", "-q")
 	if !caps.Has("no-thin") {
 		args = append(args, "--thin")
 	}

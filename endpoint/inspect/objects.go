@@ -29,7 +29,7 @@ type object struct {
 type objects struct{ *gitcmd.Process }
 
 func readObjects(ctx context.Context, repo gitcmd.Repo) (objects, error) {
-	process, err := repo.Start(ctx, nil, "-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m", "cat-file", "--batch")
+	process, err := repo.Start(ctx, nil, inSmallWindows("cat-file", "--batch")...)
 	return objects{process}, err
 }
 

@@ -56,6 +56,11 @@ func (q *Quarantine) git() gitcmd.Repo {
 	return q.Repo.With("GIT_ALLOC_LIMIT=" + strconv.FormatInt(q.allocation()+1, 10))
 }
 
+// inSmallWindows bounds how much of the packs a command maps at once.
+func inSmallWindows(args ...string) []string {
+	return append([]string{"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"}, args...)
+}
+
 // allocation leaves room for git's own tables, however low the limit on objects is.
 func (q *Quarantine) allocation() int64 {
 	return min(max(q.Limits.ObjectSize, 16<<20, int64(q.Limits.Objects)*72), maxAllocation)

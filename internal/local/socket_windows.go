@@ -83,7 +83,7 @@ var impersonate = windows.NewLazySystemDLL("advapi32.dll").NewProc("ImpersonateN
 func Peer(conn net.Conn) (account string, err error) {
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		runtime.LockOSThread()
+		runtime.LockOSThread() // never unlocked, so the thread ends with its borrowed identity
 		var token windows.Token
 		if ok, _, callErr := impersonate.Call(uintptr(handleOf(conn))); ok == 0 {
 			err = callErr
@@ -91,10 +91,7 @@ func Peer(conn net.Conn) (account string, err error) {
 			account, err = accountOf(token)
 			token.Close()
 		}
-		revertErr := windows.RevertToSelf()
-		if err = errors.Join(err, revertErr); revertErr == nil {
-			runtime.UnlockOSThread() // otherwise the thread ends, with its borrowed identity
-		}
+		err = errors.Join(err, windows.RevertToSelf())
 	})
 	asking.Wait()
 	return account, err
