@@ -42,7 +42,7 @@ func (e *Endpoint) limitTime(ctx context.Context) (context.Context, context.Canc
 		"inspecting the push took longer than the gateway's limit of %s; push the history in parts", e.Limits.InspectTimeout)))
 }
 
-// examine returns nil where no ref is left to review. When git fails, the cause may lie with the
+// examine returns nil where no ref is left to review. When an inspection fails or refuses, the cause may lie with the
 // gateway: refs that have moved since it read them, or a damaged mirror. Then it tries once more.
 func (p *push) examine(ctx context.Context, upload *spool) (*examined, error) {
 	adv, remembered := p.advertisements.get(p.remote.Key)
@@ -63,13 +63,16 @@ func (p *push) examine(ctx context.Context, upload *spool) (*examined, error) {
 		if ex.mirror, err = p.mirrors.Use(p.remote, adv.Caps.Format()); err != nil {
 			return nil, err
 		}
-		if err = p.inspect(ctx, ex, upload); err == nil {
+		err = p.inspect(ctx, ex, upload)
+		// Another replica may have shown git a newer commit, which git then does not send.
+		doubted := err == nil && remembered && !retried && len(ex.inspection.Refused) > 0
+		if err == nil && !doubted {
 			if maps.Copy(p.report, ex.inspection.Refused); !p.nothingLeft() {
 				return ex, nil
 			}
 		}
 		_, gitFailed := errors.AsType[*gitcmd.Error](err)
-		retry := gitFailed && !retried && (ex.mirror.Damaged(ctx) || remembered)
+		retry := doubted || gitFailed && !retried && (ex.mirror.Damaged(ctx) || remembered)
 		if ex.close(); !retry {
 			return nil, err
 		}

@@ -246,3 +246,14 @@ func TestReviewCallsNeedTheSharedSecret(t *testing.T) {
 		h.expect(req, 401, "do not share a secret")
 	}
 }
+
+// Behind a balancer, the replica that takes a push may remember older refs than git was shown.
+func TestPushOfACommitNewerThanTheRememberedRefs(t *testing.T) {
+	w := newWorld(t, nil)
+	h, clone := w.holder(), w.clone(payAPI)
+	h.expect(h.request(pushRefs, h.grant(grant.Push), nil), 200, "refs/heads/main")
+	tip := w.grow(payAPI, 10)
+	updates := []gitwire.Update{create("refs/heads/agent/x", tip)}
+	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates)), 200, "ok refs/heads/agent/x")
+	equal(t, "the ref", w.upstream().ref("agent/x"), tip)
+}
