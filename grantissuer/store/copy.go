@@ -31,10 +31,15 @@ func Backup(ctx context.Context, from Location, file string) (api.Chain, error) 
 	defer os.RemoveAll(scratch)
 	draft := Location{File: filepath.Join(scratch, "backup.db")}
 	chain, err := transfer(ctx, from, draft)
-	if err == nil {
-		err = os.Rename(draft.File, file)
+	if err != nil {
+		return chain, err
 	}
-	return chain, err
+	// Even when closed, the draft may keep its rows in a write-ahead log beside it. A snapshot is one whole file.
+	whole := filepath.Join(scratch, "whole.db")
+	if err := cmp.Or(snapshotFile(ctx, draft.File, whole), os.Chmod(whole, 0o600)); err != nil {
+		return chain, err
+	}
+	return chain, os.Rename(whole, file)
 }
 
 // Restore fills an empty store from a backup. It migrates a copy, so the backup stays as it is.
@@ -60,7 +65,7 @@ func snapshotFile(ctx context.Context, from, to string) error {
 	if _, err := os.Stat(from); err != nil {
 		return err
 	}
-	db, err := sql.Open("sqlite", sqliteURL(from, "mode=rw"))
+	db, err := sql.Open("sqlite", sqliteURL(from, "mode=rw&_pragma=busy_timeout(10000)"))
 	if err != nil {
 		return err
 	}
