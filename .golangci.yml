@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - gocritic
     - misspell
     - nilerr
     - nolintlint
@@ -15,6 +16,13 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          rules: "${base-path}/tests/lint/rules.go"
+          failOn: all
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -92,7 +92,13 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("%s: %w", peer.URL, err)
 		}
 	}
-	return cmp.Or(a.provisionIdentity(), a.provisionNotify(), a.provisionObserver())
+	if err := a.provisionIdentity(); err != nil {
+		return err
+	}
+	if err := a.provisionNotify(); err != nil {
+		return err
+	}
+	return a.provisionObserver()
 }
 
 func (a *App) issuerDir() string { return filepath.Join(a.DataDir, "issuer") }

@@ -139,7 +139,10 @@ func (a *App) provisionIdentity() (err error) {
 	if min(o.Recheck, o.MaxAge) < 0 {
 		err = errors.New("recheck or max_age is negative")
 	}
-	if err := cmp.Or(err, provisionIssuer(&p.Issuer, o.Issuer, o.CAFile)); err != nil {
+	if err == nil {
+		err = provisionIssuer(&p.Issuer, o.Issuer, o.CAFile)
+	}
+	if err != nil {
 		return fmt.Errorf("oidc: %w", err)
 	}
 	a.issuing.SSO = p

@@ -1,7 +1,6 @@
 package caddymodules
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -52,8 +51,12 @@ func (n *Notify) check() error {
 
 func (n *Notify) target() (t notify.Target, err error) {
 	t.Kind = n.Type
-	if t.URL, err = resolve("URL", n.URL); cmp.Or(n.check(), err) != nil {
-		return t, cmp.Or(n.check(), err)
+	if err := n.check(); err != nil {
+		return t, err
+	}
+	t.URL, err = resolve("URL", n.URL)
+	if err != nil {
+		return t, err
 	}
 	base, _, _ := strings.Cut(t.URL, "?")
 	if _, err := baseurl.Parse(base); err != nil {

@@ -41,7 +41,8 @@ func (a *App) provisionObserver() error {
 		return math.NaN()
 	})
 	for _, collector := range []prometheus.Collector{recordsTotal, notificationsTotal, requestSeconds, open} {
-		err = errors.Join(err, a.ctx.GetMetricsRegistry().Register(collector))
+		registerErr := a.ctx.GetMetricsRegistry().Register(collector)
+		err = errors.Join(err, registerErr)
 	}
 	return err
 }

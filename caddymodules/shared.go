@@ -36,7 +36,11 @@ type locked[T io.Closer] struct {
 	lock  *flock.Flock
 }
 
-func (l locked[T]) Close() error { return errors.Join(l.value.Close(), l.lock.Unlock()) }
+func (l locked[T]) Close() error {
+	closeErr := l.value.Close()
+	unlockErr := l.lock.Unlock()
+	return errors.Join(closeErr, unlockErr)
+}
 
 // leaseFolder is lease for state that owns a folder, which no other process may share.
 func leaseFolder[T io.Closer](a *App, dir string, open func() (T, error)) (T, error) {
@@ -53,7 +57,8 @@ func leaseFolder[T io.Closer](a *App, dir string, open func() (T, error)) (T, er
 			return l, err
 		}
 		if l.value, err = open(); err != nil {
-			err = errors.Join(err, l.lock.Unlock())
+			unlockErr := l.lock.Unlock()
+			err = errors.Join(err, unlockErr)
 		}
 		return l, err
 	})

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,7 +25,10 @@ type spool struct {
 
 func (s *spool) Write(p []byte) (int, error) {
 	c := s.call
-	if err := cmp.Or(context.Cause(c.r.Context()), c.shares.take(c.machine(), share{spool: int64(len(p))}, c.Limits)); err != nil {
+	if err := context.Cause(c.r.Context()); err != nil {
+		return 0, err
+	}
+	if err := c.shares.take(c.machine(), share{spool: int64(len(p))}, c.Limits); err != nil {
 		return 0, err
 	}
 	s.size += int64(len(p))

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"errors"
 	"path/filepath"
 	"time"
 
@@ -39,7 +38,10 @@ type State struct {
 
 // OpenState opens the endpoint's folder.
 func OpenState(dir string, cacheSize int64, log *zap.Logger) (*State, error) {
-	if err := errors.Join(gitcmd.Check(), secrets.Load()); err != nil {
+	if err := gitcmd.Check(); err != nil {
+		return nil, err
+	}
+	if err := secrets.Load(); err != nil {
 		return nil, err
 	}
 	s := &State{

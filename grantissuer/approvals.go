@@ -85,7 +85,10 @@ func (i *Issuer) Decide(_ context.Context, c Caller, decision api.Decision) (req
 		} else if i.InForce().Satisfied(request.Needs, request.User, request.Votes) {
 			request.State, request.Expires = api.Approved, vote.Time.Add(request.ValidFor)
 		}
-		if err := errors.Join(tx.SaveRequest(request), auditRequest(tx, request, event, vote.User, vote.Comment)); err != nil || request.State == api.Open {
+		if err := tx.SaveRequest(request); err != nil {
+			return err
+		}
+		if err := auditRequest(tx, request, event, vote.User, vote.Comment); err != nil || request.State == api.Open {
 			return err
 		}
 		return tx.AddNotice(request)

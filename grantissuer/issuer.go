@@ -72,7 +72,10 @@ func New(config Config, state *State) (*Issuer, error) {
 	i := &Issuer{Config: config, State: state, started: time.Now(), routes: jsonhttp.Server{ServeMux: http.NewServeMux(), Log: config.Log}}
 	i.roster.Store(&roster{policy: config.Policy})
 	i.route()
-	if err := cmp.Or(i.syncPeople(), i.ensureFirstAdmin()); err != nil {
+	if err := i.syncPeople(); err != nil {
+		return nil, err
+	}
+	if err := i.ensureFirstAdmin(); err != nil {
 		return nil, err
 	}
 	if err := i.store.Audit(api.Entry{Event: api.EventPolicy, Note: "loaded policy sha256:" + config.PolicyDigest}); err != nil {

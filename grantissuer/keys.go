@@ -1,7 +1,6 @@
 package grantissuer
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,7 +36,10 @@ func (s *State) ensureKey() error {
 		}
 		return err
 	})
-	return cmp.Or(err, s.refreshKeys(context.Background()))
+	if err != nil {
+		return err
+	}
+	return s.refreshKeys(context.Background())
 }
 
 func (s *State) refreshKeys(context.Context) error {
@@ -82,7 +84,10 @@ func (i *Issuer) listKeys(context.Context, Caller, jsonhttp.None) ([]api.Signing
 
 func (i *Issuer) rotateKey(ctx context.Context, admin Caller, _ jsonhttp.None) (api.SigningKey, error) {
 	key, err := i.rotate(admin.String(), 0)
-	return key, cmp.Or(err, i.refreshKeys(ctx))
+	if err != nil {
+		return key, err
+	}
+	return key, i.refreshKeys(ctx)
 }
 
 func (i *Issuer) rotateOldKey() error {

@@ -1,7 +1,6 @@
 package grantissuer
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -60,7 +59,13 @@ func (i *Issuer) limitMachine(m api.Machine) (err error) {
 	b.audit.Do(func() {
 		err = i.store.Audit(api.Entry{Event: api.EventRefusal, User: m.User, Machine: m.ID, Ruling: api.Ruling{Effect: api.Deny, Reason: refusal.Message}})
 	})
-	return cmp.Or(err, i.checkStanding(m), error(refusal))
+	if err != nil {
+		return err
+	}
+	if err := i.checkStanding(m); err != nil {
+		return err
+	}
+	return refusal
 }
 
 type addressKey struct{}

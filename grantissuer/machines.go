@@ -32,8 +32,10 @@ func (i *Issuer) issueVoucher(by Caller, purpose api.Purpose, secret string, req
 		return badRequest("a one-time token or link lasts more than nothing and at most %s", maxInvitation)
 	}
 	return i.store.Write(func(tx *store.Tx) error {
-		return errors.Join(tx.AddVoucher(purpose, secret, user, time.Now().Add(req.TTL)),
-			tx.Audit(api.Entry{Event: api.EventInvite, User: user, By: by.String(), Note: "to " + string(purpose)}))
+		if err := tx.AddVoucher(purpose, secret, user, time.Now().Add(req.TTL)); err != nil {
+			return err
+		}
+		return tx.Audit(api.Entry{Event: api.EventInvite, User: user, By: by.String(), Note: "to " + string(purpose)})
 	})
 }
 
@@ -49,7 +51,10 @@ func (i *Issuer) enroll(ctx context.Context, thumbprint string, req api.EnrollRe
 	note, token := machine.Name, strings.TrimSpace(req.Token)
 	add := func(tx *store.Tx, user string) error {
 		machine.User = user
-		return errors.Join(tx.AddMachine(machine, thumbprint), tx.Audit(api.Entry{Event: api.EventEnroll, User: user, Machine: machine.ID, Note: note}))
+		if err := tx.AddMachine(machine, thumbprint); err != nil {
+			return err
+		}
+		return tx.Audit(api.Entry{Event: api.EventEnroll, User: user, Machine: machine.ID, Note: note})
 	}
 	if strings.Count(token, ".") != 2 {
 		err := i.store.Redeem(api.ForEnrolment, token, add)

@@ -1,7 +1,6 @@
 package grantissuer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,9 @@ func (i *Issuer) sendNotices(ctx context.Context) error {
 	for _, key := range waiting {
 		switch target, known := targets[key]; {
 		case key == "":
-			err = errors.Join(err, i.store.Write(func(tx *store.Tx) error { return tx.AddressNotices(slices.Collect(maps.Keys(targets))) }))
+			all := slices.Collect(maps.Keys(targets))
+			addressErr := i.store.Write(func(tx *store.Tx) error { return tx.AddressNotices(all) })
+			err = errors.Join(err, addressErr)
 		case known:
 			if _, busy := i.sending.LoadOrStore(key, nil); !busy {
 				i.running.Go(func() {
@@ -39,7 +40,8 @@ func (i *Issuer) sendNotices(ctx context.Context) error {
 				})
 			}
 		case time.Since(i.started) > time.Hour: // until then, another replica's config may have the target
-			err = errors.Join(err, i.store.Write(func(tx *store.Tx) error { return tx.DropNotices(key) }))
+			dropErr := i.store.Write(func(tx *store.Tx) error { return tx.DropNotices(key) })
+			err = errors.Join(err, dropErr)
 		}
 	}
 	return err
@@ -47,7 +49,10 @@ func (i *Issuer) sendNotices(ctx context.Context) error {
 
 func (i *Issuer) sendNext(ctx context.Context, target notify.Target) error {
 	notice, err := i.store.DueNotice(target.Key())
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
 		return err
 	}
 	// Taking it keeps other replicas off it, until this one would have given up.

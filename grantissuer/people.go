@@ -181,9 +181,12 @@ func (i *Issuer) forgetPerson(_ context.Context, admin Caller, name string) (per
 		if person = stored.Person; err != nil {
 			return err
 		}
-		return errors.Join(
-			tx.Audit(api.Entry{Event: api.EventPerson, User: person.Name, By: admin.String(), Note: "forgotten; machines and tokens revoked"}),
-			withdrawRequests(tx, "its user's access ended", func(r api.Request) bool { return r.User == person.Name }))
+		const note = "forgotten; machines and tokens revoked"
+		entry := api.Entry{Event: api.EventPerson, User: person.Name, By: admin.String(), Note: note}
+		if err := tx.Audit(entry); err != nil {
+			return err
+		}
+		return withdrawRequests(tx, "its user's access ended", func(r api.Request) bool { return r.User == person.Name })
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("nobody has signed in as %q; `gitgrantctl people list` shows who has", name)

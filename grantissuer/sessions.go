@@ -1,7 +1,6 @@
 package grantissuer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -99,7 +98,10 @@ func (i *Issuer) machineByKey(thumbprint string) (api.Machine, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return machine, unauthorized("the gateway does not know this machine; ask an admin for a token and run `gitgrant enroll --replace`")
 	}
-	return machine, cmp.Or(err, i.syncPeople())
+	if err != nil {
+		return machine, err
+	}
+	return machine, i.syncPeople()
 }
 
 // checkStanding refuses a machine whose access has ended.

@@ -91,7 +91,9 @@ func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string) error {
 		return badRequest("a code has %d letters and digits; type it as your terminal shows it", api.CodeLength)
 	}
 	return i.store.Write(func(tx *store.Tx) error {
-		return errors.Join(tx.AddConfirmation(purpose, code, c.User, time.Now().Add(confirmationLifetime)),
-			tx.Audit(api.Entry{Event: api.EventInvite, User: c.User, By: c.User, Note: "to " + string(purpose)}))
+		if err := tx.AddConfirmation(purpose, code, c.User, time.Now().Add(confirmationLifetime)); err != nil {
+			return err
+		}
+		return tx.Audit(api.Entry{Event: api.EventInvite, User: c.User, By: c.User, Note: "to " + string(purpose)})
 	})
 }

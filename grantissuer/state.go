@@ -1,7 +1,6 @@
 package grantissuer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -60,8 +59,15 @@ func OpenState(dir string, at store.Location, log *zap.Logger) (_ *State, err er
 		s.files, err = replay.Open(filepath.Join(dir, "used"))
 		s.used = s.files
 	}
-	if err := cmp.Or(err, secrets.Load(), s.ensureKey()); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err == nil {
+		err = secrets.Load()
+	}
+	if err == nil {
+		err = s.ensureKey()
+	}
+	if err != nil {
+		closeErr := s.Close()
+		return nil, errors.Join(err, closeErr)
 	}
 	s.startUpkeep(ctx)
 	return s, nil
@@ -73,7 +79,8 @@ func (s *State) Close() error {
 	s.running.Wait()
 	err := s.store.Close()
 	if s.files != nil {
-		err = errors.Join(err, s.files.Close())
+		filesErr := s.files.Close()
+		err = errors.Join(err, filesErr)
 	}
 	return err
 }

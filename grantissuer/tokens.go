@@ -69,7 +69,10 @@ func (i *Issuer) Authenticate(secret string, cookie bool) (Caller, error) {
 	if errors.Is(err, store.ErrNotFound) || err == nil && cookie != (token.Kind == api.Console) {
 		return Caller{}, unauthorized("the token is wrong, expired or revoked; run `gitgrantctl login`, or ask an admin for a new one")
 	}
-	if err := cmp.Or(err, i.syncPeople()); err != nil {
+	if err != nil {
+		return Caller{}, err
+	}
+	if err := i.syncPeople(); err != nil {
 		return Caller{}, err
 	}
 	if token.User != "" && !i.InForce().HasUser(token.User) {
@@ -111,7 +114,10 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 
 func addToken(tx *store.Tx, token api.Token, by string) (api.Token, error) {
 	token.ID, token.Secret, token.Created = newID("t-"), "ggt_"+rand.Text(), time.Now().UTC()
-	return token, errors.Join(tx.AddToken(token), auditToken(tx, "created", token, by))
+	if err := tx.AddToken(token); err != nil {
+		return token, err
+	}
+	return token, auditToken(tx, "created", token, by)
 }
 
 func auditToken(tx *store.Tx, verb string, token api.Token, by string) error {

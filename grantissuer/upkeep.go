@@ -44,7 +44,9 @@ func (s *State) startUpkeep(ctx context.Context) {
 }
 
 func (i *Issuer) tidy(ctx context.Context) error {
-	err := errors.Join(i.store.Write((*store.Tx).Tidy), i.rotateOldKey())
+	tidyErr := i.store.Write((*store.Tx).Tidy)
+	rotateErr := i.rotateOldKey()
+	err := errors.Join(tidyErr, rotateErr)
 	for more := i.Retention > 0; more && err == nil && ctx.Err() == nil; {
 		err = i.store.Write(func(tx *store.Tx) (err error) {
 			more, err = tx.Prune(time.Now().Add(-i.Retention))

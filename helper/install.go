@@ -79,7 +79,10 @@ func (in *installer) install() error {
 	var paths []string
 	for _, file := range in.whole {
 		path := filepath.Join(in.dir, file.name)
-		if err := errors.Join(file.Close(), os.Rename(file.Name(), path)); err != nil {
+		if err := file.Close(); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
 			return err
 		}
 		paths = append(paths, path)
@@ -88,7 +91,8 @@ func (in *installer) install() error {
 	go func() {
 		var err error
 		for _, path := range paths {
-			err = errors.Join(err, syncFile(path))
+			syncErr := syncFile(path)
+			err = errors.Join(err, syncErr)
 		}
 		in.synced <- err
 	}()

@@ -35,7 +35,9 @@ func relay(service *local.Conn, gitService string, stdin *bufio.Reader) error {
 		_ = service.CloseWrite() // ends a pushed pack
 	}()
 	err := receive(service.Packets, packs, uploaded)
-	if err = errors.Join(err, packs.close()); err == nil {
+	closeErr := packs.close()
+	err = errors.Join(err, closeErr)
+	if err == nil {
 		os.Stdout.Close()
 		<-uploaded
 	}

@@ -77,7 +77,10 @@ func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (e
 		return machine.Enrol(cmd.Context(), string(home), f.Request)
 	})
 	if err == nil && !home.Shared() {
-		err = cmp.Or(f.markMode(home), machine.WriteHostFile(home))
+		err = f.markMode(home)
+		if err == nil {
+			err = machine.WriteHostFile(home)
+		}
 	}
 	if err != nil {
 		return err
@@ -86,7 +89,10 @@ func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (e
 	if !home.Shared() && !f.noSocket && !serviceJob(home).Running() {
 		next = "run `gitgrant service start`. Then " + next
 	}
-	return cmp.Or(cli.Say(cmd, "Enrolled as %s, machine %s.", registered.User, registered.ID), cli.Say(cmd, "Next, %s.", next))
+	if err := cli.Say(cmd, "Enrolled as %s, machine %s.", registered.User, registered.ID); err != nil {
+		return err
+	}
+	return cli.Say(cmd, "Next, %s.", next)
 }
 
 func (f *enrollFlags) markMode(home local.Home) error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -52,8 +51,9 @@ func (c *ctl) followAudit(cmd *cobra.Command, query api.AuditQuery) error {
 			return nil //nolint:nilerr // Ctrl-C is how following ends
 		}
 		for _, record := range records {
-			if last = record.Seq; c.json {
-				err = errors.Join(err, json.NewEncoder(out).Encode(record))
+			last = record.Seq
+			if c.json && err == nil {
+				err = json.NewEncoder(out).Encode(record)
 			}
 		}
 		if err == nil && !c.json {

@@ -59,11 +59,16 @@ const config = `[core]
 // Init lays out an empty repository in dir, which saves a process over git init.
 func Init(dir string, format gitwire.Format) (Repo, error) {
 	r := Repo{Dir: dir, Format: format}
-	return r, errors.Join(
-		os.MkdirAll(r.PackDir(), 0o700),
-		os.Mkdir(filepath.Join(dir, "refs"), 0o700),
-		os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/none\n"), 0o600),
-		os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, config, format), 0o600))
+	if err := os.MkdirAll(r.PackDir(), 0o700); err != nil {
+		return r, err
+	}
+	if err := os.Mkdir(filepath.Join(dir, "refs"), 0o700); err != nil {
+		return r, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/none\n"), 0o600); err != nil {
+		return r, err
+	}
+	return r, os.WriteFile(filepath.Join(dir, "config"), fmt.Appendf(nil, config, format), 0o600)
 }
 
 // CheckLayout reports a repository that git no longer takes for one.

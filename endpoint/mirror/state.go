@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -133,7 +132,10 @@ func (s *state) record(tips []gitwire.OID) (size int64, _ error) {
 	s.remember(tips)
 	// A torn manifest only costs a refill, so it is not worth a sync.
 	data, err := json.Marshal(next)
-	return next.size(), errors.Join(err, os.WriteFile(filepath.Join(s.repo.Dir, manifestName), data, 0o600))
+	if err != nil {
+		return next.size(), err
+	}
+	return next.size(), os.WriteFile(filepath.Join(s.repo.Dir, manifestName), data, 0o600)
 }
 
 func (s *state) remember(ids []gitwire.OID) {

@@ -84,7 +84,8 @@ func (r *Request) fromMirror(ctx context.Context, path string) error {
 			return err
 		}
 		err = view.With("GIT_PROTOCOL=version=2").Run(ctx, bytes.NewReader(r.command.Encode()), out, "upload-pack", "--stateless-rpc", view.Dir)
-		return errors.Join(err, out.Close())
+		closeErr := out.Close()
+		return errors.Join(err, closeErr)
 	})
 }
 

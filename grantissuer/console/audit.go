@@ -92,7 +92,10 @@ func (v *visit) export() error {
 		v.w.Header().Set("Content-Type", "application/jsonl")
 		v.w.Header().Set("Content-Disposition", `attachment; filename="gitgrant-audit.jsonl"`)
 		for _, record := range records {
-			*q.After, err = record.Seq, cmp.Or(err, encoder.Encode(record))
+			*q.After = record.Seq
+			if err == nil {
+				err = encoder.Encode(record)
+			}
 		}
 		if len(records) < q.Limit {
 			break

@@ -80,12 +80,22 @@ func (tx *Tx) Prune(before time.Time) (more bool, _ error) {
 		_, err = tx.sign(checkpoint{head: cut, Pruned: true})
 	}
 	const ended = `SELECT id FROM requests WHERE state NOT IN ('open', 'approved') AND created < $1`
-	return count == batch, errors.Join(err,
-		tx.exec(`DELETE FROM audit WHERE seq <= $1`, cut.Seq),
-		tx.exec(`DELETE FROM checkpoints WHERE seq < $1`, cut.Seq),
-		tx.exec(`DELETE FROM request_details WHERE id IN (`+ended+`)`, millis(before)),
-		tx.exec(`DELETE FROM requests WHERE id IN (`+ended+`)`, millis(before)),
-		tx.exec(`DELETE FROM activity WHERE hour < $1`, millis(before)))
+	if err != nil {
+		return false, err
+	}
+	if err := tx.exec(`DELETE FROM audit WHERE seq <= $1`, cut.Seq); err != nil {
+		return false, err
+	}
+	if err := tx.exec(`DELETE FROM checkpoints WHERE seq < $1`, cut.Seq); err != nil {
+		return false, err
+	}
+	if err := tx.exec(`DELETE FROM request_details WHERE id IN (`+ended+`)`, millis(before)); err != nil {
+		return false, err
+	}
+	if err := tx.exec(`DELETE FROM requests WHERE id IN (`+ended+`)`, millis(before)); err != nil {
+		return false, err
+	}
+	return count == batch, tx.exec(`DELETE FROM activity WHERE hour < $1`, millis(before))
 }
 
 // VerifyChain recomputes every hash, and compares them with the stored checkpoints and an exported one, if given.

@@ -36,7 +36,10 @@ func Backup(ctx context.Context, from Location, file string) (api.Chain, error) 
 	}
 	// Even when closed, the draft may keep its rows in a write-ahead log beside it. A snapshot is one whole file.
 	whole := filepath.Join(scratch, "whole.db")
-	if err := cmp.Or(snapshotFile(ctx, draft.File, whole), os.Chmod(whole, 0o600)); err != nil {
+	if err := snapshotFile(ctx, draft.File, whole); err != nil {
+		return chain, err
+	}
+	if err := os.Chmod(whole, 0o600); err != nil {
 		return chain, err
 	}
 	return chain, os.Rename(whole, file)
@@ -93,7 +96,8 @@ func transfer(ctx context.Context, from, to Location) (chain api.Chain, err erro
 	if err = target.copyFrom(ctx, source); err == nil {
 		chain, err = target.VerifyChain(ctx, "")
 	}
-	return chain, errors.Join(err, target.Close())
+	closeErr := target.Close()
+	return chain, errors.Join(err, closeErr)
 }
 
 // copyFrom fills an empty store with another as it stands at one moment. It copies all or nothing.

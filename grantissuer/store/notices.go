@@ -3,7 +3,6 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
@@ -33,12 +32,15 @@ func (r Reader) NoticeTargets() ([]string, error) {
 }
 
 // AddressNotices gives each target a copy of the new notices.
-func (tx *Tx) AddressNotices(targets []string) (err error) {
+func (tx *Tx) AddressNotices(targets []string) error {
 	for _, target := range targets {
-		err = errors.Join(err, tx.exec(`INSERT INTO notices (target, seq, body, attempts, due)
-			SELECT CAST($1 AS TEXT), seq, body, attempts, due FROM notices WHERE target = ''`, target))
+		err := tx.exec(`INSERT INTO notices (target, seq, body, attempts, due)
+			SELECT CAST($1 AS TEXT), seq, body, attempts, due FROM notices WHERE target = ''`, target)
+		if err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, tx.DropNotices(""))
+	return tx.DropNotices("")
 }
 
 // DropNotices drops all that wait for a target.

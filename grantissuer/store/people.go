@@ -50,9 +50,12 @@ func (tx *Tx) SavePerson(p Person) (changed bool, _ error) {
 	if err == nil && changed {
 		err = tx.countPeopleChange()
 	}
-	return changed, errors.Join(err, tx.exec(`INSERT INTO people (`+personColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	if err != nil {
+		return changed, err
+	}
+	return changed, tx.exec(`INSERT INTO people (`+personColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (name) DO UPDATE SET subject = $2, membership = $3, refresh = $4, confirmed = $5, due = $6, lapsed = $7`,
-		p.Name, p.Subject, string(groups), p.Refresh, millis(p.Confirmed), millis(p.Due), millis(p.Lapsed)))
+		p.Name, p.Subject, string(groups), p.Refresh, millis(p.Confirmed), millis(p.Due), millis(p.Lapsed))
 }
 
 // ForgetPerson frees a name, and revokes all that was issued under it, which its next holder must not inherit.
@@ -61,9 +64,16 @@ func (tx *Tx) ForgetPerson(name string) (Person, error) {
 	if err != nil {
 		return p, err
 	}
-	return p, errors.Join(tx.countPeopleChange(), tx.exec(`DELETE FROM vouchers WHERE person = $1`, name),
-		tx.exec(`UPDATE machines SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name),
-		tx.exec(`UPDATE tokens SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name))
+	if err := tx.countPeopleChange(); err != nil {
+		return p, err
+	}
+	if err := tx.exec(`DELETE FROM vouchers WHERE person = $1`, name); err != nil {
+		return p, err
+	}
+	if err := tx.exec(`UPDATE machines SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name); err != nil {
+		return p, err
+	}
+	return p, tx.exec(`UPDATE tokens SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name)
 }
 
 func (tx *Tx) countPeopleChange() error {

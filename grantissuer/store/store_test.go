@@ -143,7 +143,9 @@ func testTampering(t *testing.T, empty func() Location) {
 	must(t, err)
 	wantChain(t, s, "", 48, "")
 	wantChain(t, s, exported, 0, "it ends at record 48")
-	must(t, errors.Join(s.Audit(fetch), s.Audit(fetch), s.Audit(fetch)))
+	must(t, s.Audit(fetch))
+	must(t, s.Audit(fetch))
+	must(t, s.Audit(fetch))
 	wantChain(t, s, exported, 0, "were rewritten")
 }
 
@@ -151,7 +153,8 @@ func testRetention(t *testing.T, empty func() Location) {
 	s := filled(t, empty())
 	time.Sleep(2 * time.Millisecond)
 	cut := time.Now()
-	must(t, errors.Join(s.Audit(fetch), s.Audit(fetch)))
+	must(t, s.Audit(fetch))
+	must(t, s.Audit(fetch))
 	exported := sign(t, s).Token
 	must(t, s.Write(func(tx *Tx) error { _, err := tx.Prune(cut); return err }))
 	must(t, s.Audit(fetch))
@@ -205,7 +208,8 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 		callers.Go(func() {
 			s := stores[n%2]
 			first, err := s.Use("proof", time.Now().Add(time.Minute))
-			if err := errors.Join(err, s.Audit(fetch)); err != nil {
+			auditErr := s.Audit(fetch)
+			if err := errors.Join(err, auditErr); err != nil {
 				t.Error(err)
 			}
 			if first {
@@ -227,8 +231,22 @@ func testIdentity(t *testing.T, empty func() Location) {
 	code, person := api.ForLogin.Code("made up"), Person{Person: api.Person{Name: "ada", Groups: []string{"a"}}}
 	must(t, s.Write(func(tx *Tx) error {
 		_, err := tx.SavePerson(person)
-		return errors.Join(err, tx.AddConfirmation(api.ForLogin, code, "ada", later), tx.AddMachine(api.Machine{ID: "m", User: "ada"}, "key"),
-			tx.AddToken(api.Token{ID: "t", User: "ada", Secret: "live", Expires: later}), tx.AddToken(api.Token{ID: "u", Secret: "old", Expires: time.Now()}), tx.Tidy())
+		if err != nil {
+			return err
+		}
+		if err := tx.AddConfirmation(api.ForLogin, code, "ada", later); err != nil {
+			return err
+		}
+		if err := tx.AddMachine(api.Machine{ID: "m", User: "ada"}, "key"); err != nil {
+			return err
+		}
+		if err := tx.AddToken(api.Token{ID: "t", User: "ada", Secret: "live", Expires: later}); err != nil {
+			return err
+		}
+		if err := tx.AddToken(api.Token{ID: "u", Secret: "old", Expires: time.Now()}); err != nil {
+			return err
+		}
+		return tx.Tidy()
 	}))
 	redeem := func(purpose api.Purpose, secret string) error {
 		return s.Redeem(purpose, secret, func(*Tx, string) error { return nil })
@@ -258,7 +276,16 @@ func testNotices(t *testing.T, empty func() Location) {
 	for _, id := range []string{"first", "second"} {
 		request := api.Request{ID: id, Machine: "m", State: api.Open, Expires: time.Now().Add(time.Hour)}
 		must(t, s.Write(func(tx *Tx) error {
-			return errors.Join(tx.AddRequest(request, id, nil), tx.Audit(fetch), tx.AddNotice(request), tx.AddressNotices([]string{"a", "b"}))
+			if err := tx.AddRequest(request, id, nil); err != nil {
+				return err
+			}
+			if err := tx.Audit(fetch); err != nil {
+				return err
+			}
+			if err := tx.AddNotice(request); err != nil {
+				return err
+			}
+			return tx.AddressNotices([]string{"a", "b"})
 		}))
 	}
 	n, err := s.DueNotice("a")
@@ -283,7 +310,10 @@ func testKeys(t *testing.T, empty func() Location) {
 	must(t, s.Write(func(tx *Tx) (err error) {
 		current, _ = tx.AddKey(time.Now().Add(-30 * time.Minute))
 		next, err = tx.AddKey(time.Now().Add(time.Minute))
-		return errors.Join(err, tx.Tidy())
+		if err != nil {
+			return err
+		}
+		return tx.Tidy()
 	}))
 	keys, err := s.Keys()
 	if live := keys.Live(); err != nil || len(live) != 2 || live[1].ID != next.ID || keys.Signer().KeyID != current.ID || len(keys[0].seed) > 0 {

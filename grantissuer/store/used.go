@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"time"
 )
 
@@ -20,16 +19,29 @@ func (r Reader) Used(id string) (bool, error) {
 // Tidy removes what has run out and has no more to tell: the audit chain keeps its history.
 func (tx *Tx) Tidy() error {
 	const clockMargin = 5 * time.Minute // for a replica whose clock is behind
-	err := errors.Join(
-		tx.exec(`DELETE FROM used WHERE expires < $1`, millis(time.Now().Add(-clockMargin))),
-		tx.exec(`DELETE FROM vouchers WHERE expires < $1`, now()),
-		tx.exec(`DELETE FROM tokens WHERE expires < $1`, now()),
-		tx.exec(`DELETE FROM machines WHERE expires > 0 AND expires < $1`, millis(time.Now().Add(-24*time.Hour))))
-	keys, keysErr := tx.Keys()
+	if err := tx.exec(`DELETE FROM used WHERE expires < $1`, millis(time.Now().Add(-clockMargin))); err != nil {
+		return err
+	}
+	if err := tx.exec(`DELETE FROM vouchers WHERE expires < $1`, now()); err != nil {
+		return err
+	}
+	if err := tx.exec(`DELETE FROM tokens WHERE expires < $1`, now()); err != nil {
+		return err
+	}
+	yesterday := millis(time.Now().Add(-24 * time.Hour))
+	if err := tx.exec(`DELETE FROM machines WHERE expires > 0 AND expires < $1`, yesterday); err != nil {
+		return err
+	}
+	keys, err := tx.Keys()
+	if err != nil {
+		return err
+	}
 	for _, key := range keys {
 		if len(key.seed) > 0 && !key.Retires.IsZero() && time.Since(key.Retires) > clockMargin {
-			err = errors.Join(err, tx.exec(`UPDATE signing_keys SET seed = '' WHERE id = $1`, key.ID))
+			if err := tx.exec(`UPDATE signing_keys SET seed = '' WHERE id = $1`, key.ID); err != nil {
+				return err
+			}
 		}
 	}
-	return errors.Join(err, keysErr)
+	return nil
 }

@@ -5,7 +5,6 @@
 package lfsagent
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,7 +52,10 @@ type agent struct {
 func Run(in io.Reader, out io.Writer) error {
 	decoder, encoder := json.NewDecoder(in), json.NewEncoder(out)
 	var start message
-	if err := errors.Join(decoder.Decode(&start), encoder.Encode(struct{}{})); err != nil {
+	if err := decoder.Decode(&start); err != nil {
+		return err
+	}
+	if err := encoder.Encode(struct{}{}); err != nil {
 		return err
 	}
 	// Most agents get no object, so each looks around only at its first.
@@ -71,7 +73,10 @@ func Run(in io.Reader, out io.Writer) error {
 		}
 		done := message{Event: "complete", Object: m.Object}
 		_, err := lfs.ParseObject(m.String())
-		if err = cmp.Or(err, prepare()); err == nil && m.Event == "upload" {
+		if err == nil {
+			err = prepare()
+		}
+		if err == nil && m.Event == "upload" {
 			err = a.upload(m)
 		} else if err == nil {
 			done.Path, err = a.download(m.Object)
@@ -141,7 +146,9 @@ func (a *agent) download(object lfs.Object) (string, error) {
 		pointer := fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", object.OID, object.Size)
 		err = a.directly(strings.NewReader(pointer), file, "smudge")
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	closeErr := file.Close()
+	err = errors.Join(err, closeErr)
+	if err != nil {
 		os.Remove(path)
 	}
 	return path, err

@@ -1,7 +1,6 @@
 package gitwire
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -195,7 +194,7 @@ func (s Service) Preamble() []byte {
 func SkipPreamble(r pktline.Reader) error {
 	head, err := r.Peek(5)
 	if err != nil {
-		return errors.Join(errors.New("no advertisement"), pktline.NoEOF(err))
+		return fmt.Errorf("no advertisement: %w", pktline.NoEOF(err))
 	}
 	if head[4] != '#' {
 		return nil

@@ -166,7 +166,8 @@ func (route Route[In, Out]) Call(ctx context.Context, c Client, in In) (out Out,
 		return out, Unreachable(c.URL, err)
 	}
 	if resp.StatusCode == http.StatusOK {
-		return out, json.Unmarshal(data, &out)
+		err := json.Unmarshal(data, &out)
+		return out, err
 	}
 	refusal := &Error{Status: resp.StatusCode}
 	if err := json.Unmarshal(data, refusal); err != nil {

@@ -25,7 +25,10 @@ func MakeFolder(path string, othersRead bool) error {
 	}
 	descriptor, err := windows.SecurityDescriptorFromString(text)
 	name, nameErr := windows.UTF16PtrFromString(path)
-	if err := errors.Join(err, nameErr, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := errors.Join(err, nameErr); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	return windows.CreateDirectory(name, &windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: descriptor})

@@ -3,7 +3,6 @@
 package local
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -79,7 +78,13 @@ func MakeFolder(path string, othersRead bool) error {
 		return os.MkdirAll(path, 0o700)
 	}
 	// Each level gets its mode whatever the umask.
-	return cmp.Or(MakeFolder(filepath.Dir(path), true), os.Mkdir(path, 0o700), os.Chmod(path, 0o755))
+	if err := MakeFolder(filepath.Dir(path), true); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(path, 0o755)
 }
 
 // CheckWriters reports a file or folder that anyone can change but root and its service, whose account is given.

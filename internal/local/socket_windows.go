@@ -91,7 +91,8 @@ func Peer(conn net.Conn) (account string, err error) {
 			account, err = accountOf(token)
 			token.Close()
 		}
-		err = errors.Join(err, windows.RevertToSelf())
+		revertErr := windows.RevertToSelf()
+		err = errors.Join(err, revertErr)
 	})
 	asking.Wait()
 	return account, err

@@ -43,7 +43,8 @@ func Open(dir string) (*Ledger, error) {
 	for _, file := range files {
 		if minute, err := strconv.ParseInt(file.Name(), 10, 64); err == nil {
 			if _, err := l.bucket(minute); err != nil {
-				return nil, errors.Join(err, l.Close())
+				closeErr := l.Close()
+				return nil, errors.Join(err, closeErr)
 			}
 		}
 	}
@@ -60,7 +61,8 @@ func (l *Ledger) bucket(minute int64) (*bucket, error) {
 	}
 	data, err := os.ReadFile(file.Name())
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		closeErr := file.Close()
+		return nil, errors.Join(err, closeErr)
 	}
 	b := &bucket{entries: map[entry]struct{}{}, file: file}
 	for chunk := range slices.Chunk(data[:len(data)-len(data)%len(entry{})], len(entry{})) {
@@ -117,7 +119,8 @@ func (l *Ledger) Close() error {
 	defer l.mu.Unlock()
 	var err error
 	for _, b := range l.buckets {
-		err = errors.Join(err, b.file.Close())
+		closeErr := b.file.Close()
+		err = errors.Join(err, closeErr)
 	}
 	return err
 }

@@ -146,7 +146,10 @@ func Mask(ctx context.Context, known []Match, paths []string, texts ...*string) 
 		return err
 	}
 	for _, text := range texts {
-		err = cmp.Or(err, s.Scan("text", paths, strings.NewReader(*text), int64(len(*text))))
+		err = s.Scan("text", paths, strings.NewReader(*text), int64(len(*text)))
+		if err != nil {
+			break
+		}
 	}
 	found, waitErr := s.Wait()
 	if err := cmp.Or(err, waitErr); err != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -49,7 +48,10 @@ func Command(simulate func(context.Context, api.Scenario) (api.Simulation, error
 			if err != nil {
 				return err
 			}
-			return errors.Join(f.print(cmd.OutOrStdout(), result), f.check(result))
+			if err := f.print(cmd.OutOrStdout(), result); err != nil {
+				return err
+			}
+			return f.check(result)
 		},
 	}
 	set := cmd.Flags()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -91,7 +90,13 @@ func (b *bench) delaysOn(gateway string, options stack.Options) error {
 func (b *bench) endOfHold(s *stack.Stack, dir string, approve bool) (time.Duration, error) {
 	env, _, err := s.Machine("ada", "machine-"+rand.Text())
 	push := env.Command(b.ctx, dir, "git", "push", "origin", "main")
-	if err := cmp.Or(err, b.commit(contender{env: env}, dir), push.Start()); err != nil {
+	if err != nil {
+		return 0, err
+	}
+	if err := b.commit(contender{env: env}, dir); err != nil {
+		return 0, err
+	}
+	if err := push.Start(); err != nil {
 		return 0, err
 	}
 	admin := jsonhttp.Client{HTTP: s.HTTP, URL: s.Gateway.URL, Authorize: jsonhttp.Bearer(s.Admin.Get("GITGRANT_TOKEN"))}

@@ -32,7 +32,13 @@ func (b *bench) issuer() error {
 		return b.withStack(options, func(s *stack.Stack) error { return b.askForGrants(s, scale) })
 	}
 	small, large := installation{10, 3, 0}, installation{10_000, 1000, 1_000_000}
-	return cmp.Or(measure("", small), measure("", large), withPostgres(func(url string) error { return measure(url, small) }))
+	if err := measure("", small); err != nil {
+		return err
+	}
+	if err := measure("", large); err != nil {
+		return err
+	}
+	return withPostgres(func(url string) error { return measure(url, small) })
 }
 
 type installation struct{ repos, rules, records int }

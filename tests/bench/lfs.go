@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,7 +29,13 @@ func (b *bench) lfs() error {
 		return nil //nolint:nilerr // like nginx, it is timed where installed
 	}
 	prepare := func(s *stack.Stack) error {
-		return errors.Join(s.NewRepo(lfsRepo, nil), b.git(s.Base, s.Dir, "lfs", "install", "--skip-repo"), b.git(s.Direct, s.Dir, "lfs", "install", "--skip-repo"))
+		if err := s.NewRepo(lfsRepo, nil); err != nil {
+			return err
+		}
+		if err := b.git(s.Base, s.Dir, "lfs", "install", "--skip-repo"); err != nil {
+			return err
+		}
+		return b.git(s.Direct, s.Dir, "lfs", "install", "--skip-repo")
 	}
 	return b.withStack(stack.Options{UpstreamRTT: b.rtt, Prepare: prepare}, func(s *stack.Stack) error {
 		f := &field{bench: b, Stack: s, upstream: []*stack.Link{s.Upstream}, contenders: []contender{{name: "direct", env: s.Direct, base: s.GitURL}, governed(s)}}
@@ -41,11 +45,21 @@ func (b *bench) lfs() error {
 
 func (f *field) lfsCommit(c contender) (string, error) {
 	dir := f.Path("lfs")
-	err := cmp.Or(f.git(c.env, f.Dir, "init", dir), f.git(c.env, dir, "lfs", "track", "*.bin"))
+	if err := f.git(c.env, f.Dir, "init", dir); err != nil {
+		return dir, err
+	}
+	if err := f.git(c.env, dir, "lfs", "track", "*.bin"); err != nil {
+		return dir, err
+	}
 	for n := range 200 {
 		content := make([]byte, 100_000)
 		rand.Read(content)
-		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(n, ".bin")), content, 0o644))
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(n, ".bin")), content, 0o644); err != nil {
+			return dir, err
+		}
 	}
-	return dir, cmp.Or(err, f.git(c.env, dir, "add", "."), f.git(c.env, dir, "commit", "--quiet", "-m", "Add files"))
+	if err := f.git(c.env, dir, "add", "."); err != nil {
+		return dir, err
+	}
+	return dir, f.git(c.env, dir, "commit", "--quiet", "-m", "Add files")
 }

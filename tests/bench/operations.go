@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -37,7 +35,10 @@ var operations = []operation{
 	}},
 	{name: "one-commit fetch", remoteTarget: "1.0", prepare: func(f *field, c contender, _ int) (func() error, func(), error) {
 		dir, err := f.workTree(c, c.ownRepo())
-		return func() error { return f.git(c.env, dir, "fetch") }, func() {}, cmp.Or(err, f.commitUpstream(c.ownRepo()))
+		if err == nil {
+			err = f.commitUpstream(c.ownRepo())
+		}
+		return func() error { return f.git(c.env, dir, "fetch") }, func() {}, err
 	}},
 	{name: "depth-1 clone", target: "0.35", prepare: clones(1, "--depth=1")},
 	{name: "full clone", target: "0.30", prepare: clones(1)},
@@ -59,7 +60,10 @@ var operations = []operation{
 	}},
 	{name: "one-commit push", target: "0.50", remoteTarget: "1.0", prepare: func(f *field, c contender, _ int) (func() error, func(), error) {
 		dir, err := f.workTree(c, c.ownRepo())
-		return func() error { return f.git(c.env, dir, "push", "origin", "HEAD:refs/heads/agent/bench") }, func() {}, cmp.Or(err, f.commit(c, dir))
+		if err == nil {
+			err = f.commit(c, dir)
+		}
+		return func() error { return f.git(c.env, dir, "push", "origin", "HEAD:refs/heads/agent/bench") }, func() {}, err
 	}},
 	{name: "100 MB push", target: "2.0", slow: true, prepare: func(f *field, c contender, _ int) (func() error, func(), error) {
 		dir := f.Path("large")
@@ -100,20 +104,34 @@ func (f *field) workTree(c contender, repo string) (string, error) {
 	}
 	// The second clone fills the gateway's mirror now, and not during a timed run.
 	clone := func() error { return f.git(c.env, f.Dir, "clone", "--quiet", c.url(repo), dir) }
-	return dir, cmp.Or(clone(), os.RemoveAll(dir), clone())
+	if err := clone(); err != nil {
+		return dir, err
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return dir, err
+	}
+	return dir, clone()
 }
 
 func (b *bench) commit(c contender, dir string) error {
 	text := fmt.Sprintf("package bench\n\n// Changed at %s.\nconst attempts = 3\n", time.Now())
-	return errors.Join(os.WriteFile(filepath.Join(dir, "bench.go"), []byte(text), 0o644),
-		b.git(c.env, dir, "add", "bench.go"), b.git(c.env, dir, "commit", "--quiet", "-m", "Change one file"))
+	if err := os.WriteFile(filepath.Join(dir, "bench.go"), []byte(text), 0o644); err != nil {
+		return err
+	}
+	if err := b.git(c.env, dir, "add", "bench.go"); err != nil {
+		return err
+	}
+	return b.git(c.env, dir, "commit", "--quiet", "-m", "Change one file")
 }
 
 // commitUpstream moves the default branch behind everyone's back.
 func (f *field) commitUpstream(repo string) error {
 	dir := f.RepoDir(repo)
 	id, err := f.Base.Run(dir, "git", "commit-tree", "-p", "HEAD", "-m", rand.Text(), "HEAD^{tree}")
-	return cmp.Or(err, f.git(f.Base, dir, "update-ref", "HEAD", id))
+	if err != nil {
+		return err
+	}
+	return f.git(f.Base, dir, "update-ref", "HEAD", id)
 }
 
 // randomRepo makes a packed repository of one commit whose files do not compress.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -35,7 +34,10 @@ func (b *bench) addRepos(s *stack.Stack) error {
 		copies = append(copies, coldRepo(run))
 	}
 	for _, name := range copies {
-		if err := cmp.Or(b.git(s.Base, s.Dir, "clone", "--quiet", "--bare", dir, s.RepoDir(name)), standin.InstallHook(s.RepoDir(name))); err != nil {
+		if err := b.git(s.Base, s.Dir, "clone", "--quiet", "--bare", dir, s.RepoDir(name)); err != nil {
+			return err
+		}
+		if err := standin.InstallHook(s.RepoDir(name)); err != nil {
 			return err
 		}
 	}

@@ -16,11 +16,13 @@ func (b *bench) history() error {
 	}
 	lengths := []int{1000, 100_000}
 	name := func(commits int) string { return fmt.Sprint("acme/history-", commits) }
-	prepare := func(s *stack.Stack) (err error) {
+	prepare := func(s *stack.Stack) error {
 		for _, commits := range lengths {
-			err = cmp.Or(err, s.NewRepo(name(commits), generate(commits, 100, 1, 10)))
+			if err := s.NewRepo(name(commits), generate(commits, 100, 1, 10)); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	}
 	return b.withStack(stack.Options{Prepare: prepare}, func(s *stack.Stack) error {
 		f := &field{bench: b, Stack: s}
@@ -31,7 +33,12 @@ func (b *bench) history() error {
 				// One clone serves both, so that each pushes on top of the other's tip. The dry run lets the mirror catch up.
 				ours := f.contenders[1]
 				dir, err := f.workTree(ours, name(commits))
-				err = cmp.Or(err, f.git(ours.env, dir, "push", "--dry-run", "origin", "HEAD:refs/heads/agent/bench"), f.commit(c, dir))
+				if err == nil {
+					err = f.git(ours.env, dir, "push", "--dry-run", "origin", "HEAD:refs/heads/agent/bench")
+				}
+				if err == nil {
+					err = f.commit(c, dir)
+				}
 				ours.settle()
 				return func() error { return f.git(c.env, dir, "push", "origin", "HEAD:refs/heads/agent/bench") }, func() {}, err
 			}})
@@ -73,7 +80,8 @@ func (b *bench) memory() error {
 			took := time.Since(start)
 			gateway.settle()
 			fmt.Printf("| %s | %.1f s | %s | %s |\n", step.name, took.Seconds(), size(gatewayPeak()-gatewayBefore), size(servicePeak()-serviceBefore))
-			if err := cmp.Or(err, os.RemoveAll(copied)); err != nil {
+			removeErr := os.RemoveAll(copied)
+			if err := cmp.Or(err, removeErr); err != nil {
 				return err
 			}
 		}

@@ -62,7 +62,10 @@ func up(cmd *cobra.Command, options stack.Options) error {
 		return err
 	}
 	defer s.Close()
-	if err := errors.Join(writeEnv(s.Path("direct.env"), s.Direct), writeEnv(s.Path("admin.env"), s.Admin)); err != nil {
+	if err := writeEnv(s.Path("direct.env"), s.Direct); err != nil {
+		return err
+	}
+	if err := writeEnv(s.Path("admin.env"), s.Admin); err != nil {
 		return err
 	}
 	link, err := s.Admin.Run(s.Dir, "gitgrantctl", "link", "--ttl", "24h")

@@ -119,7 +119,11 @@ func (g *guide) heldPush() {
 	for tries := 0; len(open) == 0 && g.err == nil; tries++ {
 		time.Sleep(300 * time.Millisecond)
 		list, err := g.Admin.Run(g.dir, "gitgrantctl", "approvals", "list", "--json")
-		if g.err = errors.Join(err, json.Unmarshal([]byte(list), &open)); tries == 100 {
+		if err == nil {
+			err = json.Unmarshal([]byte(list), &open)
+		}
+		g.err = err
+		if tries == 100 {
 			g.err = errors.New("the push was not held")
 		}
 	}
@@ -132,5 +136,6 @@ func (g *guide) heldPush() {
 	if g.err != nil {
 		_ = push.Process.Kill()
 	}
-	g.err = errors.Join(g.err, push.Wait())
+	waitErr := push.Wait()
+	g.err = errors.Join(g.err, waitErr)
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"os"
@@ -109,7 +108,8 @@ func TestBrokerTrustsNothingInTheProject(t *testing.T) {
 		must(t, err)
 		req.Header = headers
 		resp, err := b.HTTP.Do(req)
-		must(t, cmp.Or(err, resp.Body.Close()))
+		must(t, err)
+		must(t, resp.Body.Close())
 		equal(t, "status", resp.StatusCode, status)
 	}
 

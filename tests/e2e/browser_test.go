@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -110,7 +109,8 @@ func (b browser) look(name string) {
 		if dir := os.Getenv("GITGRANT_SCREENSHOTS"); dir != "" {
 			b.do(chromedp.EmulateViewport(screen.width, min(max(evaluate[int64](b, "document.body.scrollHeight"), 400), 1500)))
 			image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-			must(b.t, cmp.Or(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(name, "-", screen.width, ".png")), image, 0o644)))
+			must(b.t, err)
+			must(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprint(name, "-", screen.width, ".png")), image, 0o644))
 		}
 	}
 }

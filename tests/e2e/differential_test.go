@@ -40,7 +40,8 @@ func TestSameAsDirectGit(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := newWorld(t, func(s *stack.Stack) {
 				s.Gateway.Policy = allowAll
-				must(t, errors.Join(s.NewRepo("acme/direct", nil), s.NewRepo("acme/governed", nil)))
+				must(t, s.NewRepo("acme/direct", nil))
+				must(t, s.NewRepo("acme/governed", nil))
 			})
 			g := &game{world: w, random: rand.New(rand.NewPCG(uint64(seed), 0))}
 			g.clone()

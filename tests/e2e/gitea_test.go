@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -45,7 +43,8 @@ func useGitea(t testing.TB, s *stack.Stack) {
 	var account *syscall.Credential
 	if os.Geteuid() == 0 { // Gitea refuses root
 		account = &syscall.Credential{Uid: 65534, Gid: 65534}
-		must(t, errors.Join(os.Chown(dir, 65534, 65534), os.Chown(dir+"/app.ini", 65534, 65534)))
+		must(t, os.Chown(dir, 65534, 65534))
+		must(t, os.Chown(dir+"/app.ini", 65534, 65534))
 		write(t, s.Path("agent.gitconfig"), read(t, s.Path("agent.gitconfig"))+"[safe]\ndirectory = *\n")
 	}
 	command := func(args ...string) *exec.Cmd {
@@ -64,7 +63,8 @@ func useGitea(t testing.TB, s *stack.Stack) {
 	must(t, s.StoreCredential(url))
 	for _, name := range names {
 		resp, err := s.HTTP.Post("http://acme:"+token+"@"+addr+"/api/v1/user/repos", "application/json", strings.NewReader(`{"private":true,"name":"`+path.Base(name)+`"}`))
-		must(t, cmp.Or(err, resp.Body.Close()))
+		must(t, err)
+		must(t, resp.Body.Close())
 		_, err = s.Direct.Run(s.RepoDir(name), "git", "push", url+"/"+name+".git", "main")
 		must(t, err)
 	}

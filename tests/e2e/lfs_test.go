@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -119,7 +118,8 @@ func TestLFSOfAnUnservedRepository(t *testing.T) {
 
 	// A served repository whose LFS server is on another host.
 	link, err := w.NewLink(w.GitAddr, 0)
-	must(t, cmp.Or(err, w.StoreCredential("https://"+link.Addr())))
+	must(t, err)
+	must(t, w.StoreCredential("https://"+link.Addr()))
 	clone = w.clone(payAPI).tracking()
 	clone.write(".lfsconfig", "[lfs]\nurl = https://"+link.Addr()+"/"+name+".git/info/lfs\n")
 	clone.commit("b.bin", "elsewhere")

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -135,7 +134,8 @@ func TestEachAccountHasItsOwnEnrolment(t *testing.T) {
 	env := stack.Env{"PATH=" + dir + ":" + os.Getenv("PATH"), "GITGRANT_HOME=" + dir + "/service", "GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_NOSYSTEM=1", "GIT_SSL_CAINFO=" + dir + "/ca.pem"}
 	newAccount := func(uid uint32, name string) account {
 		a := account{w, uid, filepath.Join(dir, name), env}
-		must(t, errors.Join(os.Mkdir(a.home, 0o755), os.Chown(a.home, int(uid), int(uid))))
+		must(t, os.Mkdir(a.home, 0o755))
+		must(t, os.Chown(a.home, int(uid), int(uid)))
 		return a
 	}
 	service, ada, bob := newAccount(61000, "service"), newAccount(61001, "ada"), newAccount(61002, "bob")

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,7 +31,9 @@ func (w *world) mcp(env stack.Env, target ...string) mcpClient {
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	cmd.Stderr = w.t.Output()
-	must(w.t, errors.Join(inErr, outErr, cmd.Start()))
+	must(w.t, inErr)
+	must(w.t, outErr)
+	must(w.t, cmd.Start())
 	w.t.Cleanup(func() { in.Close(); _ = cmd.Wait() })
 	return mcpClient{w.t, in, json.NewDecoder(out)}
 }

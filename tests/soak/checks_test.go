@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io/fs"
@@ -124,7 +123,10 @@ func (s *soak) checkLeftovers() {
 			if quarantines != nil {
 				return fmt.Errorf("quarantines are left: %s", quarantines)
 			}
-			return cmp.Or(heldBy(c.Process), s.strayGoroutines(c))
+			if err := heldBy(c.Process); err != nil {
+				return err
+			}
+			return s.strayGoroutines(c)
 		})
 	}
 	for _, c := range s.clients {

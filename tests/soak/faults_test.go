@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"errors"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -99,5 +98,6 @@ func (s *soak) fill(ballast string) {
 			time.Sleep(20 * time.Millisecond) // and take what others have freed
 		}
 	}
-	s.must(errors.Join(file.Close(), os.Remove(ballast)))
+	s.must(file.Close())
+	s.must(os.Remove(ballast))
 }

@@ -41,7 +41,17 @@ func (s *Stack) writeKeys() error {
 	write := func(name, kind string, der []byte) error {
 		return os.WriteFile(s.Path(name), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600)
 	}
-	return errors.Join(caErr, leafErr, keyErr,
-		write("ca.pem", "CERTIFICATE", caDER), write("cert.pem", "CERTIFICATE", leafDER),
-		write("key.pem", "PRIVATE KEY", keyDER), write("app.pem", "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(app)))
+	if err := errors.Join(caErr, leafErr, keyErr); err != nil {
+		return err
+	}
+	if err := write("ca.pem", "CERTIFICATE", caDER); err != nil {
+		return err
+	}
+	if err := write("cert.pem", "CERTIFICATE", leafDER); err != nil {
+		return err
+	}
+	if err := write("key.pem", "PRIVATE KEY", keyDER); err != nil {
+		return err
+	}
+	return write("app.pem", "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(app))
 }

@@ -5,7 +5,6 @@ package stack
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"log"
 	"net"
@@ -93,7 +92,10 @@ func (s *Stack) layOut() error {
 		"GORACE=atexit_sleep_ms=0 log_path='" + s.Path("race") + "'", "GIT_SSL_CAINFO=" + s.Path("ca.pem"), "NO_PROXY=127.0.0.1,localhost", "no_proxy=127.0.0.1,localhost",
 		"GIT_AUTHOR_NAME=Demo agent", "GIT_AUTHOR_EMAIL=agent@example.com", "GIT_COMMITTER_NAME=Demo agent", "GIT_COMMITTER_EMAIL=agent@example.com",
 	}
-	return errors.Join(os.MkdirAll(s.Path("home"), 0o700), os.WriteFile(s.Path("agent.gitconfig"), []byte(gitconfig), 0o600))
+	if err := os.MkdirAll(s.Path("home"), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(s.Path("agent.gitconfig"), []byte(gitconfig), 0o600)
 }
 
 const gitconfig = "[init]\n\tdefaultBranch = main\n"
@@ -129,9 +131,11 @@ func (s *Stack) startGitHub() error {
 	s.GitURL = "https://" + s.Upstream.Addr()
 	s.Base = s.Base.With("DEMO_GIT="+s.GitURL, "DEMO_REPOS="+s.GitHub.Root)
 	s.Direct = s.Base.With("GIT_CONFIG_GLOBAL="+s.Path("direct.gitconfig"), "GIT_CONFIG_COUNT=0", "DEMO_CREDENTIALS="+s.Path("direct.credentials"))
-	return errors.Join(
-		os.WriteFile(s.Path("direct.gitconfig"), []byte(gitconfig+"[credential]\n\thelper = \"store --file \\\"$DEMO_CREDENTIALS\\\"\"\n"), 0o600),
-		s.StoreCredential(s.GitURL))
+	const helper = "[credential]\n\thelper = \"store --file \\\"$DEMO_CREDENTIALS\\\"\"\n"
+	if err := os.WriteFile(s.Path("direct.gitconfig"), []byte(gitconfig+helper), 0o600); err != nil {
+		return err
+	}
+	return s.StoreCredential(s.GitURL)
 }
 
 // NewLink returns a link that ends with the stack.

@@ -64,7 +64,8 @@ func (j Job) Start(ready func() error) (how string, err error) {
 		return "", err
 	}
 	if err := await(ready); err != nil {
-		return "", errors.Join(fmt.Errorf("it did not start (%w); read %s", err, j.Log()), j.Stop())
+		stopErr := j.Stop()
+		return "", errors.Join(fmt.Errorf("it did not start (%w); read %s", err, j.Log()), stopErr)
 	}
 	return how, nil
 }

@@ -2,7 +2,6 @@ package background
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,7 +50,10 @@ func (j Job) startUnit(self string) error {
 			unit += "Environment=" + quote(name+"="+value) + "\n"
 		}
 	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, []byte(unit), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(path, []byte(unit), 0o600); err != nil {
 		return err
 	}
 	return systemctl("enable", "--now", path)

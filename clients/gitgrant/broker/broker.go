@@ -139,10 +139,19 @@ func Start(ctx context.Context, o Options) (s Started, err error) {
 	if s.Refusing = b.Project.Check(ctx); running.dir != "" {
 		err = running.Stop()
 	}
-	if err := cmp.Or(err, b.choosePort(o.Port, others), local.MakeFolder(b.dir, false)); err != nil {
+	if err != nil {
 		return s, err
 	}
-	if err := errors.Join(atomicfile.WriteJSON(filepath.Join(b.dir, "broker.json"), b, 0o600), atomicfile.Write(b.TokenFile(), []byte(b.Token+"\n"), 0o600)); err != nil {
+	if err := b.choosePort(o.Port, others); err != nil {
+		return s, err
+	}
+	if err := local.MakeFolder(b.dir, false); err != nil {
+		return s, err
+	}
+	if err := atomicfile.WriteJSON(filepath.Join(b.dir, "broker.json"), b, 0o600); err != nil {
+		return s, err
+	}
+	if err := atomicfile.Write(b.TokenFile(), []byte(b.Token+"\n"), 0o600); err != nil {
 		return s, err
 	}
 	s.How, err = b.job().Start(func() error {

@@ -152,7 +152,10 @@ func (e *exam) checkHostFile() {
 	}
 	if e.status.Account != "" || !e.home.Shared() {
 		account := cmp.Or(e.status.Account, local.Self())
-		err = cmp.Or(local.CheckWriters(string(e.home), account), local.CheckWriters(e.home.HostFile(), account))
+		err = local.CheckWriters(string(e.home), account)
+		if err == nil {
+			err = local.CheckWriters(e.home.HostFile(), account)
+		}
 	}
 	if err != nil {
 		e.failed("host file", err.Error(), "restart the service")

@@ -3,7 +3,6 @@ package install
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -138,12 +137,19 @@ func Install(o Options) (paths, notes []string, _ error) {
 // Uninstall returns the files that it changed.
 func Uninstall(o Options) (paths []string, _ error) {
 	changes, _, err := o.plan(false)
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range changes {
-		if err == nil {
-			paths, err = append(paths, c.path), cmp.Or(c.write(c.next), os.RemoveAll(c.receiptPath()))
+		if err := c.write(c.next); err != nil {
+			return paths, fmt.Errorf("restore %s: %w", c.path, err)
+		}
+		paths = append(paths, c.path)
+		if err := os.RemoveAll(c.receiptPath()); err != nil {
+			return paths, err
 		}
 	}
-	return paths, err
+	return paths, nil
 }
 
 // Check reports whether a harness is installed, and how its wiring has drifted.

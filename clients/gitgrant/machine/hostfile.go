@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -29,7 +28,10 @@ func WriteHostFile(home local.Home) error {
 	}
 	slices.Sort(origins)
 	text, err := hostConfig(slices.Compact(origins))
-	if err := cmp.Or(err, local.CheckWriters(string(home), local.Self())); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := local.CheckWriters(string(home), local.Self()); err != nil {
 		return err
 	}
 	if old, err := os.ReadFile(home.HostFile()); err == nil && string(old) == text && local.CheckWriters(home.HostFile(), local.Self()) == nil {

@@ -94,7 +94,10 @@ func Enrol(ctx context.Context, dir string, req Request) (api.Machine, error) {
 	e := Enrolment{Gateway: gateway, CA: req.CA, Seed: make([]byte, ed25519.SeedSize)}
 	rand.Read(e.Seed)
 	client, err := e.Client()
-	if err := cmp.Or(err, local.CheckWriters(dir, local.Self())); err != nil {
+	if err != nil {
+		return api.Machine{}, err
+	}
+	if err := local.CheckWriters(dir, local.Self()); err != nil {
 		return api.Machine{}, err
 	}
 	defer client.Close()

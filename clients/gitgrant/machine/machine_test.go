@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"os/exec"
 	"strings"
 	"testing"
@@ -15,7 +14,11 @@ import (
 func TestGitRewritesExactlyTheServedHosts(t *testing.T) {
 	home := t.TempDir()
 	write := func(hosts ...string) error {
-		return cmp.Or(Enrolment{Seed: make([]byte, 32), Hosts: hosts}.Save(home), WriteHostFile(local.Home(home)))
+		enrolment := Enrolment{Seed: make([]byte, 32), Hosts: hosts}
+		if err := enrolment.Save(home); err != nil {
+			return err
+		}
+		return WriteHostFile(local.Home(home))
 	}
 	rewrite := func(url string) string {
 		cmd := exec.Command("git", "-c", "include.path="+local.Home(home).HostFile(), "ls-remote", "--get-url", url) // opens no connection

@@ -2,7 +2,6 @@ package service
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -95,5 +94,8 @@ func (a *account) renew(ctx context.Context) (*api.Session, error) {
 		stored.Hosts = session.Hosts
 		err = stored.Save(a.dir)
 	}
-	return session, cmp.Or(err, machine.WriteHostFile(a.home))
+	if err != nil {
+		return session, err
+	}
+	return session, machine.WriteHostFile(a.home)
 }

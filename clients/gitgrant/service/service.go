@@ -2,7 +2,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,11 +76,20 @@ func prepareHome(home local.Home, shared bool) error {
 	case home.Shared() && !shared:
 		return fmt.Errorf("%s belongs to the machine's service; if that is down, %s", home, home.StartHint())
 	}
-	if err := cmp.Or(local.MakeFolder(string(home), shared), local.CheckWriters(string(home), local.Self())); err != nil || !shared {
+	if err := local.MakeFolder(string(home), shared); err != nil {
+		return err
+	}
+	if err := local.CheckWriters(string(home), local.Self()); err != nil || !shared {
 		return err
 	}
 	accounts := home.Path(local.AccountsName)
-	return cmp.Or(local.MakeFolder(accounts, false), local.CheckWriters(accounts, local.Self()), machine.WriteHostFile(home))
+	if err := local.MakeFolder(accounts, false); err != nil {
+		return err
+	}
+	if err := local.CheckWriters(accounts, local.Self()); err != nil {
+		return err
+	}
+	return machine.WriteHostFile(home)
 }
 
 // RunOnce serves the one program that started this process, in place of a daemon.

@@ -94,7 +94,10 @@ func (s *Session) Add(paths []string) (string, error) {
 		return "", errors.New("a path matches no file, or only ignored ones; check it with git_status")
 	}
 	changed, err := s.output(append([]string{"ls-files", "-z", "--modified", "--deleted", "--others", "--exclude-standard"}, specs...)...)
-	if err = cmp.Or(err, s.lock()); err == nil {
+	if err == nil {
+		err = s.lock()
+	}
+	if err == nil {
 		// A nested repository is listed with a final slash.
 		_, err = s.run(strings.ReplaceAll(changed, "/\x00", "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 	}
@@ -113,7 +116,10 @@ func (s *Session) Commit(message string) (string, error) {
 	case err == nil && staged == "" && !exists(s.path("MERGE_HEAD")):
 		return "", errors.New("nothing is staged; call git_add first")
 	}
-	if err := cmp.Or(err, s.lock()); err != nil {
+	if err != nil {
+		return "", err
+	}
+	if err := s.lock(); err != nil {
 		return "", err
 	}
 	// Without --allow-empty, git may look into nested repositories to explain an empty commit.
@@ -141,7 +147,10 @@ func (s *Session) Branch(name, from string) (string, error) {
 
 // Switch changes branch. Git refuses where that would lose a change.
 func (s *Session) Switch(name string, create bool) (string, error) {
-	if err := cmp.Or(checkName(name), s.lock()); err != nil {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	if err := s.lock(); err != nil {
 		return "", err
 	}
 	args := []string{"switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules"}

@@ -91,7 +91,10 @@ func (r *reading) changes(accepted map[string]string) (changes []string) {
 
 func (p *Project) read(ctx context.Context) (*reading, error) {
 	r := &reading{Project: p, digests: map[string]string{}}
-	if err := cmp.Or(r.readLayout(), r.readConfig(ctx)); err != nil {
+	if err := r.readLayout(); err != nil {
+		return nil, err
+	}
+	if err := r.readConfig(ctx); err != nil {
 		return nil, err
 	}
 	r.readHooks()

@@ -83,18 +83,36 @@ func (s *Session) path(name string) string { return filepath.Join(s.dir, filepat
 func (s *Session) build() error {
 	s.environ = append(s.hostEnviron(), "GIT_DIR="+s.dir, "GIT_WORK_TREE="+s.Dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull,
 		"GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1")
-	err := errors.Join(os.Mkdir(s.path("info"), 0o700), os.Mkdir(s.path("hooks"), 0o700), s.writeConfig(), s.copyIn(s.GitDir, ownFiles), s.copyIn(s.CommonDir, commonFiles))
+	if err := os.Mkdir(s.path("info"), 0o700); err != nil {
+		return err
+	}
+	if err := os.Mkdir(s.path("hooks"), 0o700); err != nil {
+		return err
+	}
+	if err := s.writeConfig(); err != nil {
+		return err
+	}
+	if err := s.copyIn(s.GitDir, ownFiles); err != nil {
+		return err
+	}
+	if err := s.copyIn(s.CommonDir, commonFiles); err != nil {
+		return err
+	}
 	for _, name := range []string{"refs", "objects", "reftable"} {
 		if exists(filepath.Join(s.CommonDir, name)) {
-			err = errors.Join(err, os.Symlink(filepath.Join(s.CommonDir, name), s.path(name)))
+			if err := os.Symlink(filepath.Join(s.CommonDir, name), s.path(name)); err != nil {
+				return err
+			}
 		}
 	}
 	for _, name := range hooksRun {
 		if script, ok := s.hooks[name]; ok {
-			err = errors.Join(err, os.WriteFile(s.path("hooks/"+name), script, 0o700))
+			if err := os.WriteFile(s.path("hooks/"+name), script, 0o700); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *Session) writeConfig() error {
@@ -132,7 +150,10 @@ func (s *Session) copyIn(dir string, names []string) error {
 			return fmt.Errorf("%s in the git directory cannot be used (%w); make it a plain file again", name, err)
 		}
 		// Git compares the index's time with its files', to find a change that came just after it.
-		if err := errors.Join(os.WriteFile(s.path(name), content, 0o600), os.Chtimes(s.path(name), info.ModTime(), info.ModTime())); err != nil {
+		if err := os.WriteFile(s.path(name), content, 0o600); err != nil {
+			return err
+		}
+		if err := os.Chtimes(s.path(name), info.ModTime(), info.ModTime()); err != nil {
 			return err
 		}
 	}
@@ -149,20 +170,28 @@ func (s *Session) lock() error {
 	if now, _ := readPlain(s.roots[0].OpenFile, "index"); !bytes.Equal(now, s.copies[slices.Index(ownFiles, "index")].content) {
 		err = errors.New("another git command has just changed the index; try again")
 	}
-	return errors.Join(err, file.Close())
+	closeErr := file.Close()
+	return errors.Join(err, closeErr)
 }
 
-func (s *Session) copyBack() (err error) {
+func (s *Session) copyBack() error {
 	for _, c := range s.copies {
 		switch content, readErr := os.ReadFile(s.path(c.name)); {
 		case readErr != nil && c.content != nil:
-			err = errors.Join(err, c.root.Remove(c.name))
+			if err := c.root.Remove(c.name); err != nil {
+				return err
+			}
 		case readErr == nil && !bytes.Equal(content, c.content):
 			draft := c.name + "." + rand.Text()
-			err = errors.Join(err, c.root.WriteFile(draft, content, 0o666), c.root.Rename(draft, c.name))
+			if err := c.root.WriteFile(draft, content, 0o666); err != nil {
+				return err
+			}
+			if err := c.root.Rename(draft, c.name); err != nil {
+				return err
+			}
 		}
 	}
-	return errors.Join(err, s.appendLogs())
+	return s.appendLogs()
 }
 
 func (s *Session) appendLogs() error {
@@ -176,7 +205,10 @@ func (s *Session) appendLogs() error {
 			root = s.roots[0]
 		}
 		lines, err := os.ReadFile(path)
-		if err := errors.Join(err, root.MkdirAll(filepath.Dir(name), 0o777)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 			return err
 		}
 		log, err := root.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666)
@@ -184,7 +216,8 @@ func (s *Session) appendLogs() error {
 			return err
 		}
 		_, err = log.Write(lines)
-		return errors.Join(err, log.Close())
+		closeErr := log.Close()
+		return errors.Join(err, closeErr)
 	})
 }
 
