@@ -1,7 +1,6 @@
 package project
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 )
@@ -27,7 +27,9 @@ func (s *Session) pathspecs(paths []string) ([]string, error) {
 	specs := []string{"--"}
 	for _, path := range paths {
 		inGit := slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(path)), "/"), ".git")
-		if _, err := root.Stat(path); !filepath.IsLocal(path) || inGit || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		_, err := root.Lstat(path)
+		inside := err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+		if !filepath.IsLocal(path) || inGit || !inside {
 			return nil, fmt.Errorf("%q is not found in the project: give a path from its root that stays inside it, also through links", path)
 		}
 		specs = append(specs, ":(literal)"+filepath.ToSlash(filepath.Clean(path)))
@@ -52,9 +54,13 @@ func (s *Session) commitOf(name string) (string, error) {
 	return "", fmt.Errorf("%q names no commit", name)
 }
 
-// Status lists the branch and the changed files.
+// Status lists the branch and the changed files, and names an operation that has stopped halfway.
 func (s *Session) Status() (string, error) {
-	return s.run("", "status", "--short", "--branch", noSubmodules)
+	status, err := s.run("", "status", "--short", "--branch", noSubmodules)
+	for _, operation := range s.inProgress() {
+		status += fmt.Sprintf("git %s is in progress; continue or end it with git in the project.\n", operation)
+	}
+	return status, err
 }
 
 // Diff shows the changes that are staged, or else those that are not.
@@ -90,21 +96,61 @@ func (s *Session) Add(paths []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := s.output(append([]string{"ls-files", "--error-unmatch", "--cached", "--others", "--exclude-standard"}, specs...)...); err != nil {
-		return "", errors.New("a path matches no file, or only ignored ones; check it with git_status")
-	}
-	changed, err := s.output(append([]string{"ls-files", "-z", "--modified", "--deleted", "--others", "--exclude-standard"}, specs...)...)
-	if err == nil {
-		err = s.lock()
-	}
-	if err == nil {
-		// A nested repository is listed with a final slash.
-		_, err = s.run(strings.ReplaceAll(changed, "/\x00", "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-	}
-	if err != nil {
+	if err := s.checkAddable(paths, specs[1:]); err != nil {
 		return "", err
 	}
+	if err := s.lock(); err != nil {
+		return "", err
+	}
+	listChanged := []string{"diff-files", "-z", "--name-only", noSubmodules}
+	// Deletions go first and by force, since a file or a link may now stand where their folder was.
+	for _, step := range []struct{ list, update []string }{
+		{append(listChanged, "--diff-filter=D"), []string{"--force-remove"}},
+		{listChanged, []string{"--add", "--remove", "--replace"}},
+		{[]string{"ls-files", "-z", "--others", "--exclude-standard"}, []string{"--add", "--replace"}},
+	} {
+		listed, err := s.output(slices.Concat(step.list, specs)...)
+		if err != nil {
+			return "", err
+		}
+		if listed == "" {
+			continue
+		}
+		listed = strings.ReplaceAll(listed, "/\x00", "\x00") // a nested repository has a final slash
+		update := slices.Concat([]string{"update-index"}, step.update, []string{"-z", "--stdin"})
+		if _, err := s.run(listed, update...); err != nil {
+			s.discard("index") // git add stages all or nothing
+			return "", err
+		}
+	}
 	return s.Status()
+}
+
+// checkAddable refuses the paths that git add would.
+func (s *Session) checkAddable(paths, specs []string) error {
+	var mustMatch []string
+	for n, path := range paths {
+		for dir := filepath.Dir(filepath.Clean(path)); dir != "."; dir = filepath.Dir(dir) {
+			if _, err := os.Readlink(filepath.Join(s.Dir, dir)); err == nil {
+				return fmt.Errorf("%q lies beyond a symbolic link; name the link, or the file's real path", path)
+			}
+		}
+		// A folder may be empty, unless it is itself ignored.
+		if info, err := os.Lstat(filepath.Join(s.Dir, path)); err == nil && info.IsDir() {
+			if _, err := s.output("check-ignore", "--quiet", "--", "./"+path); err != nil {
+				continue
+			}
+		}
+		mustMatch = append(mustMatch, specs[n])
+	}
+	if mustMatch == nil {
+		return nil
+	}
+	list := []string{"ls-files", "--error-unmatch", "--cached", "--others", "--exclude-standard", "--"}
+	if _, err := s.output(append(list, mustMatch...)...); err != nil {
+		return errors.New("a path matches no file, or only ignored ones; check it with git_status")
+	}
+	return nil
 }
 
 // Commit commits what is staged.
@@ -115,6 +161,8 @@ func (s *Session) Commit(message string) (string, error) {
 		return "", errors.New("the commit needs a message")
 	case err == nil && staged == "" && !exists(s.path("MERGE_HEAD")):
 		return "", errors.New("nothing is staged; call git_add first")
+	case exists(filepath.Join(s.GitDir, "MERGE_AUTOSTASH")):
+		return "", errors.New("this merge has stashed changes, which the broker does not apply; run git commit instead")
 	}
 	if err != nil {
 		return "", err
@@ -134,18 +182,24 @@ func (s *Session) Commit(message string) (string, error) {
 // Branch lists the branches, after making one where a name is given.
 func (s *Session) Branch(name, from string) (string, error) {
 	if name != "" {
-		id, err := s.commitOf(from)
-		if err = cmp.Or(checkName(name), err); err == nil {
-			_, err = s.run("", "branch", "--no-track", name, id)
+		if err := checkName(name); err != nil {
+			return "", err
 		}
-		if err != nil {
+		if _, err := s.commitOf(from); err != nil {
+			return "", err
+		}
+		// Git needs the start by its name, to tell what the branch tracks.
+		if _, err := s.run("", "branch", "--", name, cmp.Or(from, "HEAD")); err != nil {
+			return "", err
+		}
+		if err := s.keepTracking(name); err != nil {
 			return "", err
 		}
 	}
 	return s.run("", "branch", "--list", "--all", "--verbose")
 }
 
-// Switch changes branch. Git refuses where that would lose a change.
+// Switch changes branch. Git refuses where that would lose a change, or leave an operation halfway.
 func (s *Session) Switch(name string, create bool) (string, error) {
 	if err := checkName(name); err != nil {
 		return "", err
@@ -155,12 +209,11 @@ func (s *Session) Switch(name string, create bool) (string, error) {
 	}
 	args := []string{"switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules"}
 	if create {
-		args = append(args, "--no-track", "--create")
+		args = append(args, "--create")
 	}
-	// A failing post-checkout hook fails the command after the switch, whose index must still go back.
-	before, _ := os.ReadFile(s.path("HEAD"))
 	said, err := s.run("", append(args, name)...)
-	if after, _ := os.ReadFile(s.path("HEAD")); err != nil && bytes.Equal(before, after) {
+	trackingErr := s.keepTracking(name) // a post-checkout hook fails the command after the switch
+	if err := errors.Join(err, trackingErr); err != nil {
 		return "", err
 	}
 	status, _ := s.Status() // only to show
@@ -173,10 +226,18 @@ func (s *Session) Fetch(remote string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.run("", "fetch", "--verbose", "--no-prune", "--no-recurse-submodules", "--refmap=", "--", remote, "+refs/heads/*:refs/remotes/"+remote+"/*")
+	// The project's own refspecs could overwrite a branch. As an argument, ours would mark every branch for merging.
+	key := "remote." + remote + ".fetch"
+	s.config = slices.DeleteFunc(s.config, func(entry setting) bool { return entry.key == key })
+	s.config = append(s.config, setting{key, "+refs/heads/*:refs/remotes/" + remote + "/*"})
+	if err := s.writeConfig(); err != nil {
+		return "", err
+	}
+	return s.run("", "fetch", "--verbose", "--no-prune", "--no-recurse-submodules", "--", remote)
 }
 
 // Push sends a branch, by default the current one, to the branch of that name.
+// A branch that tracks none then tracks that one.
 func (s *Session) Push(remote, branch string) (string, error) {
 	if branch == "" {
 		current, _ := s.output("branch", "--show-current") // checkName reports none
@@ -190,5 +251,16 @@ func (s *Session) Push(remote, branch string) (string, error) {
 		return "", err
 	}
 	ref := gitwire.BranchPrefix + branch
-	return s.run("", "push", "--no-follow-tags", "--recurse-submodules=no", "--", remote, ref+":"+ref)
+	args := []string{"push", "--no-follow-tags", "--recurse-submodules=no"}
+	if s.value("branch."+branch+".merge") == "" {
+		args = append(args, "--set-upstream")
+	}
+	said, err := s.run("", append(args, "--", remote, ref+":"+ref)...)
+	if err != nil {
+		return "", err
+	}
+	if err := s.keepTracking(branch); err != nil {
+		said += fmt.Sprintf("The push has landed, but: %v\n", err)
+	}
+	return said, nil
 }

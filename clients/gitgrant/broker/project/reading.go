@@ -81,7 +81,8 @@ func (r *reading) changes(accepted map[string]string) (changes []string) {
 		}
 	}
 	for name := range accepted {
-		if r.digests[name] == "" {
+		// What was accepted earlier may name a setting that needs no acceptance.
+		if r.digests[name] == "" && !isHarmless(name) {
 			changes = append(changes, name+" is gone")
 		}
 	}
@@ -111,7 +112,12 @@ func (r *reading) readLayout() error {
 	}
 	r.watchFile("the file .git", filepath.Join(r.Dir, ".git"))
 	r.watchFile("commondir", filepath.Join(r.GitDir, "commondir"))
-	r.watchFile("objects/info/alternates", filepath.Join(r.CommonDir, "objects", "info", "alternates"))
+	if r.GitDir != r.CommonDir && exists(filepath.Join(r.GitDir, "reftable")) {
+		return errors.New("the broker cannot serve a linked work tree whose refs are in a reftable; use a clone")
+	}
+	if err := r.readAlternates(); err != nil {
+		return err
+	}
 	for _, top := range []string{"refs", "reftable", "objects", "lfs"} {
 		if err := filepath.WalkDir(filepath.Join(r.CommonDir, top), func(path string, entry fs.DirEntry, err error) error {
 			rel, _ := filepath.Rel(r.CommonDir, path)
@@ -122,8 +128,6 @@ func (r *reading) readLayout() error {
 			case entry.Type()&fs.ModeSymlink != 0:
 				target, _ := os.Readlink(path)
 				r.watch("the link "+rel, []byte(target))
-			case entry.IsDir() && (top == "objects" || top == "lfs") && len(entry.Name()) == 2:
-				return fs.SkipDir // files there are named by their hash
 			}
 			return nil
 		}); err != nil {
@@ -133,7 +137,39 @@ func (r *reading) readLayout() error {
 	return nil
 }
 
-var tracking = regexp.MustCompile(`^branch\..*\.(remote|merge|description|vscode-merge-base)$`)
+// readAlternates watches the other object folders that git may read.
+func (r *reading) readAlternates() error {
+	const name = "objects/info/alternates"
+	objects := filepath.Join(r.CommonDir, "objects")
+	content, err := readPlain(os.OpenFile, filepath.Join(r.CommonDir, filepath.FromSlash(name)))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be used (%w); remove it", name, err)
+	}
+	r.watch(name, content)
+	for line := range strings.Lines(string(content)) {
+		dir := strings.Trim(line, "\"\r\n")
+		if dir == "" || dir[0] == '#' {
+			continue
+		}
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(objects, dir)
+		}
+		// There the sandbox could name further folders, or put links, without a change that is watched.
+		if r.Holds(dir) {
+			return fmt.Errorf("%s names a folder inside the project; run git repack -a -d, and remove that line", name)
+		}
+	}
+	return nil
+}
+
+var tracking = regexp.MustCompile(`^branch\..*\.(remote|merge|rebase|description|vscode-merge-base)$`)
+
+func isHarmless(watched string) bool {
+	return strings.HasPrefix(watched, "config branch.") && strings.HasSuffix(watched, ".rebase")
+}
 
 func (r *reading) readConfig(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // an include may name a pipe

@@ -1,18 +1,13 @@
 package project
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 )
@@ -22,14 +17,9 @@ var forced = []setting{
 	{"core.fsmonitor", ""}, {"core.splitindex", "false"}, {"core.bare", "false"},
 	{"gc.auto", "0"}, {"maintenance.auto", "false"}, {"fetch.writecommitgraph", "false"},
 	{"submodule.recurse", "false"}, {"diff.ignoresubmodules", "dirty"}, {"color.ui", "false"},
-	{"log.showsignature", "false"}, {"lfs.locksverify", "false"},
+	{"log.showsignature", "false"}, {"lfs.locksverify", "false"}, {"rerere.enabled", "false"},
+	{"core.untrackedcache", "false"}, // that part of the index names folders too
 }
-
-// Files that git keeps for one work tree, and for all. They are copied in, and back where git changed them.
-var (
-	ownFiles    = strings.Fields("HEAD index MERGE_HEAD MERGE_MODE MERGE_MSG SQUASH_MSG CHERRY_PICK_HEAD REVERT_HEAD info/sparse-checkout")
-	commonFiles = strings.Fields("packed-refs shallow info/exclude info/attributes")
-)
 
 // Session is a private git directory for one call. It shares only refs and objects with the project.
 type Session struct {
@@ -38,14 +28,9 @@ type Session struct {
 	dir     string
 	environ []string
 	copies  []copied
-	roots   []*os.Root // of the git directory, and of the common one
-	locked  bool
-}
-
-type copied struct {
-	root    *os.Root // so that no link leads a read or a write out of the git directory
-	name    string
-	content []byte // nil where there was no file
+	// Each file of the project's git directory is reached through these, so that no link leads out of it.
+	own, common *os.Root
+	locked      bool
 }
 
 // With checks the project, and runs use in a session.
@@ -62,19 +47,27 @@ func (p *Project) With(ctx context.Context, use func(*Session) (string, error)) 
 	if err := s.build(); err != nil {
 		return "", err
 	}
-	out, err := use(s)
-	if err != nil {
+	if err := s.checkIndex(); err != nil {
 		return "", err
 	}
-	return out, s.copyBack()
+	out, err := use(s)
+	// Git keeps what a command did before it failed, such as a switch whose hook then fails.
+	copyErr := s.copyBack()
+	if err := errors.Join(err, copyErr); err != nil {
+		return "", err
+	}
+	return out, nil
 }
 
 func (s *Session) close() {
-	if os.RemoveAll(s.dir); s.locked {
-		_ = s.roots[0].Remove("index.lock") // git says what to do about one that stays
+	os.RemoveAll(s.dir)
+	if s.locked {
+		_ = s.own.Remove("index.lock") // git says what to do about one that stays
 	}
-	for _, root := range s.roots {
-		root.Close()
+	for _, root := range []*os.Root{s.own, s.common} {
+		if root != nil {
+			root.Close()
+		}
 	}
 }
 
@@ -92,10 +85,10 @@ func (s *Session) build() error {
 	if err := s.writeConfig(); err != nil {
 		return err
 	}
-	if err := s.copyIn(s.GitDir, ownFiles); err != nil {
+	if err := s.copyIn(); err != nil {
 		return err
 	}
-	if err := s.copyIn(s.CommonDir, commonFiles); err != nil {
+	if err := s.mirrorWorkTrees(); err != nil {
 		return err
 	}
 	for _, name := range []string{"refs", "objects", "reftable"} {
@@ -132,93 +125,6 @@ func (s *Session) writeConfig() error {
 		}
 	}
 	return os.WriteFile(s.path("config"), []byte(text.String()), 0o600)
-}
-
-func (s *Session) copyIn(dir string, names []string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	s.roots = append(s.roots, root)
-	for _, name := range names {
-		content, err := readPlain(root.OpenFile, name)
-		if s.copies = append(s.copies, copied{root, name, content}); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		info, statErr := root.Stat(name)
-		if err := cmp.Or(err, statErr); err != nil {
-			return fmt.Errorf("%s in the git directory cannot be used (%w); make it a plain file again", name, err)
-		}
-		// Git compares the index's time with its files', to find a change that came just after it.
-		if err := os.WriteFile(s.path(name), content, 0o600); err != nil {
-			return err
-		}
-		if err := os.Chtimes(s.path(name), info.ModTime(), info.ModTime()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// lock keeps git in the sandbox off the index until the session's changes are back, as git itself would.
-func (s *Session) lock() error {
-	file, err := s.roots[0].OpenFile("index.lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return errors.New("another git command is running in the project; try again when it has ended, or remove .git/index.lock")
-	}
-	s.locked = true
-	if now, _ := readPlain(s.roots[0].OpenFile, "index"); !bytes.Equal(now, s.copies[slices.Index(ownFiles, "index")].content) {
-		err = errors.New("another git command has just changed the index; try again")
-	}
-	closeErr := file.Close()
-	return errors.Join(err, closeErr)
-}
-
-func (s *Session) copyBack() error {
-	for _, c := range s.copies {
-		switch content, readErr := os.ReadFile(s.path(c.name)); {
-		case readErr != nil && c.content != nil:
-			if err := c.root.Remove(c.name); err != nil {
-				return err
-			}
-		case readErr == nil && !bytes.Equal(content, c.content):
-			draft := c.name + "." + rand.Text()
-			if err := c.root.WriteFile(draft, content, 0o666); err != nil {
-				return err
-			}
-			if err := c.root.Rename(draft, c.name); err != nil {
-				return err
-			}
-		}
-	}
-	return s.appendLogs()
-}
-
-func (s *Session) appendLogs() error {
-	return filepath.WalkDir(s.path("logs"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return nil //nolint:nilerr // most commands write no log
-		}
-		name, _ := filepath.Rel(s.dir, path)
-		root := s.roots[1]
-		if entry.Name() == "HEAD" && filepath.Dir(name) == "logs" {
-			root = s.roots[0]
-		}
-		lines, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
-			return err
-		}
-		log, err := root.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o666)
-		if err != nil {
-			return err
-		}
-		_, err = log.Write(lines)
-		closeErr := log.Close()
-		return errors.Join(err, closeErr)
-	})
 }
 
 // run returns all that git said.
