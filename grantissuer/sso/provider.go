@@ -24,9 +24,6 @@ import (
 // Timeout bounds one exchange with a provider.
 const Timeout = 15 * time.Second
 
-// ErrGone means that the provider has withdrawn its word.
-var ErrGone = errors.New("the provider refused the refresh token")
-
 // Issuer is an OIDC issuer. It is looked up at first use, so that its outage does not stop the gateway from starting.
 type Issuer struct {
 	URL   string
@@ -64,6 +61,8 @@ type Provider struct {
 	UserClaim, GroupsClaim string
 	// Recheck is how often the provider is asked again. MaxAge ends the access of someone whom it has not confirmed.
 	Recheck, MaxAge time.Duration
+
+	style atomic.Int64 // the oauth2.AuthStyle that the provider last accepted
 }
 
 // Identity is what the provider says of someone.
@@ -112,20 +111,13 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, state, code string) (I
 	if err != nil {
 		return Identity{}, err
 	}
-	token, err := p.client(found).Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
-	if err != nil {
-		return Identity{}, exchangeFailure(err)
+	token, failures := p.askForToken(found, func(client *oauth2.Config) (*oauth2.Token, error) {
+		return client.Exchange(ctx, code, oauth2.VerifierOption(a.Verifier))
+	})
+	if token == nil {
+		return Identity{}, exchangeFailure(failures)
 	}
 	return p.identify(ctx, found, token, a.Nonce)
-}
-
-// exchangeFailure leaves out the provider's own words, which may quote a secret.
-func exchangeFailure(err error) error {
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
-	if !ok {
-		return err
-	}
-	return fmt.Errorf("the identity provider answered %s %.100q", answer.Response.Status, answer.ErrorCode)
 }
 
 // Refresh asks about someone again. Even beside an error, the result holds the refresh token if it has changed.
@@ -138,12 +130,11 @@ func (p *Provider) Refresh(ctx context.Context, subject, refresh string) (Identi
 	if err != nil {
 		return Identity{}, err
 	}
-	token, err := p.client(found).TokenSource(ctx, &oauth2.Token{RefreshToken: refresh}).Token()
-	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok && answer.ErrorCode == "invalid_grant" {
-		return Identity{}, ErrGone
-	}
-	if err != nil {
-		return Identity{}, exchangeFailure(err)
+	token, failures := p.askForToken(found, func(client *oauth2.Config) (*oauth2.Token, error) {
+		return client.TokenSource(ctx, &oauth2.Token{RefreshToken: refresh}).Token()
+	})
+	if token == nil {
+		return Identity{}, refreshFailure(failures)
 	}
 	id, err := p.identify(ctx, found, token, "")
 	if id.Refresh = token.RefreshToken; err == nil && id.Subject != subject {
