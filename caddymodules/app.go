@@ -36,10 +36,12 @@ type App struct {
 	Postgres string `json:"postgres,omitempty"`
 	// Retention is how long audit records and ended requests are kept. Default: for ever.
 	Retention caddy.Duration `json:"retention,omitempty"`
-	Limits    Limits         `json:"limits,omitzero"`
-	OIDC      *OIDC          `json:"oidc,omitempty"`
-	Workloads []*Workload    `json:"workloads,omitempty"`
-	Notify    []*Notify      `json:"notify,omitempty"`
+	// MachineLifetime is how long a key that agents can read lasts until its person renews it. Default 30 days.
+	MachineLifetime caddy.Duration `json:"machine_lifetime,omitempty"`
+	Limits          Limits         `json:"limits,omitzero"`
+	OIDC            *OIDC          `json:"oidc,omitempty"`
+	Workloads       []*Workload    `json:"workloads,omitempty"`
+	Notify          []*Notify      `json:"notify,omitempty"`
 
 	// Issuer, where set, runs elsewhere, and this Caddy is only the endpoint.
 	Issuer *Peer `json:"issuer,omitempty"`
@@ -132,6 +134,10 @@ func (a *App) check() (_ *policy.Policy, err error) {
 		return nil, errors.New("roles, users and rules have no effect at an endpoint alone: move them to the issuer's Caddyfile")
 	case a.Issuer != nil && (a.Postgres != "" || a.OIDC != nil || a.Retention != 0 || len(a.Workloads)+len(a.Notify)+len(a.Groups) > 0):
 		return nil, errors.New("store, retention, oidc, group, workload and notify have no effect at an endpoint alone: move them to the issuer's Caddyfile")
+	case a.MachineLifetime < 0:
+		return nil, errors.New("machine_lifetime is negative")
+	case a.MachineLifetime != 0 && a.Issuer != nil:
+		return nil, errors.New("machine_lifetime has no effect at an endpoint alone: move it to the issuer's Caddyfile")
 	case len(a.Groups) > 0 && a.OIDC == nil:
 		return nil, errors.New("groups come from an identity provider: add an `oidc URL { … }` block")
 	case min(a.CacheSize, a.Limits.Spool, int64(a.Retention), int64(a.Limits.Rate), int64(a.Limits.Holds), int64(a.Limits.Transfers)) < 0:

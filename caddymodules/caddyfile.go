@@ -67,6 +67,7 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"notify":             {repeats: true, parse: a.parseNotify},
 		"store":              {parse: a.parseStore},
 		"retention":          duration(&a.Retention),
+		"machine_lifetime":   duration(&a.MachineLifetime),
 		"limits":             {parse: a.parseLimits},
 		"unmatched_commands": word(&a.UnmatchedCommands),
 	})

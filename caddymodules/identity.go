@@ -115,6 +115,7 @@ func provisionIssuer(into *sso.Issuer, url, caFile string) (err error) {
 }
 
 func (a *App) provisionIdentity() (err error) {
+	a.issuing.MachineLifetime = time.Duration(a.MachineLifetime)
 	for _, w := range a.Workloads {
 		workload := &sso.Workload{
 			Name: policy.Fold(w.Name), User: w.user(), Audience: cmp.Or(w.Audience, a.PublicURL), Conditions: w.Claims,

@@ -18,7 +18,7 @@ import (
 
 const maxAuditPage = 100_000
 
-// ReadAudit returns everybody's records to an admin, and their own to others.
+// ReadAudit returns everybody's records to an admin, and to others their own, since they have held their name.
 func (i *Issuer) ReadAudit(_ context.Context, c Caller, q api.AuditQuery) ([]api.Record, error) {
 	q.User, q.Event = cmp.Or(c.scope(), policy.Fold(q.User)), api.Event(policy.Fold(string(q.Event)))
 	q.Repo = reponame.Name(reponame.Trim(strings.TrimSpace(string(q.Repo))))
@@ -28,6 +28,13 @@ func (i *Issuer) ReadAudit(_ context.Context, c Caller, q api.AuditQuery) ([]api
 	case q.Event != "" && !slices.Contains(api.Events, q.Event):
 		return nil, badRequest("there is no event %.50q; use one of %s", q.Event, api.Events)
 	}
+	if !c.Admin {
+		forgotten, err := i.store.ForgottenAt(c.User)
+		if err != nil {
+			return nil, err
+		}
+		q.Floor = forgotten
+	}
 	return i.store.Records(q)
 }
 
@@ -36,11 +43,11 @@ func (i *Issuer) Activity(c Caller, since time.Time) ([]store.Activity, error) {
 	return i.store.Activity(c.scope(), since)
 }
 
-// VerifyAudit checks the chain, also against an exported checkpoint where one is given.
-func (i *Issuer) VerifyAudit(ctx context.Context, _ Caller, exported api.Checkpoint) (api.Chain, error) {
+// VerifyAudit checks the chain, also against the checkpoints that the caller has kept.
+func (i *Issuer) VerifyAudit(ctx context.Context, _ Caller, known api.KnownCheckpoints) (api.Chain, error) {
 	i.verifying.Lock()
 	defer i.verifying.Unlock()
-	return i.store.VerifyChain(ctx, exported.Token)
+	return i.store.VerifyChain(ctx, known)
 }
 
 func (i *Issuer) signAudit(context.Context, Caller, jsonhttp.None) (checkpoint api.Checkpoint, _ error) {

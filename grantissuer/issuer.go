@@ -5,6 +5,7 @@ package grantissuer
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/notify"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/grant"
@@ -41,7 +43,9 @@ type Config struct {
 	Limits    Limits
 	// Retention is how long audit records and ended requests are kept. Zero keeps them for ever.
 	Retention time.Duration
-	Observer  Observer
+	// MachineLifetime is how long a key that agents can read lasts before its person must renew it.
+	MachineLifetime time.Duration
+	Observer        Observer
 	// Stopping reports that the process is shutting down, which ends waits.
 	Stopping func() bool
 	Log      *zap.Logger
@@ -75,10 +79,7 @@ func New(config Config, state *State) (*Issuer, error) {
 	if err := i.syncPeople(); err != nil {
 		return nil, err
 	}
-	if err := i.ensureFirstAdmin(); err != nil {
-		return nil, err
-	}
-	if err := i.store.Audit(api.Entry{Event: api.EventPolicy, Note: "loaded policy sha256:" + config.PolicyDigest}); err != nil {
+	if err := i.store.Write(i.load); err != nil {
 		return nil, err
 	}
 	state.mu.Lock()
@@ -87,13 +88,25 @@ func New(config Config, state *State) (*Issuer, error) {
 	return i, nil
 }
 
+// load brings the store in line with the configuration, and records it.
+func (i *Issuer) load(tx *store.Tx) error {
+	if err := i.settleFirstAdmin(tx); err != nil {
+		return fmt.Errorf("the first admin token: %w", err)
+	}
+	if err := tx.LimitMachines(i.keyExpiry()); err != nil {
+		return fmt.Errorf("limit the machines' lifetimes: %w", err)
+	}
+	return tx.Audit(api.Entry{Event: api.EventPolicy, Note: "loaded policy sha256:" + i.PolicyDigest})
+}
+
 func (i *Issuer) route() {
 	s := i.routes
 	s.HandleFunc("GET "+grant.JWKSPath, i.serveJWKS)
 
 	jsonhttp.Handle(s, api.SignInOptions, i.byStranger, i.options)
 	jsonhttp.Handle(s, api.Login, i.byStranger, i.login)
-	jsonhttp.Handle(s, api.Enroll, i.byNewKey, i.enroll)
+	jsonhttp.Handle(s, api.Enroll, i.byAnyKey, i.enroll)
+	jsonhttp.Handle(s, api.RetireKey, i.byAnyKey, i.retireKey)
 
 	jsonhttp.Handle(s, api.OpenSession, i.byKey, i.openSession)
 	jsonhttp.Handle(s, api.IsServed, i.bySession, i.isServed)
@@ -103,27 +116,29 @@ func (i *Issuer) route() {
 	jsonhttp.Handle(s, api.CallTool, i.bySession, i.callTool)
 	jsonhttp.Handle(s, api.GateCommand, i.bySession, i.gateCommand)
 
-	jsonhttp.Handle(s, api.ListRequests, i.byToken, i.ListRequests)
-	jsonhttp.Handle(s, api.ShowRequest, i.byToken, i.ShowRequest)
-	jsonhttp.Handle(s, api.Decide, i.byToken, i.Decide)
-	jsonhttp.Handle(s, api.CreateLink, i.byToken, i.createLink)
+	jsonhttp.Handle(s, api.ListRequests, i.byRight(api.RightList), i.ListRequests)
+	jsonhttp.Handle(s, api.ShowRequest, i.byRight(api.RightList), i.ShowRequest)
+	jsonhttp.Handle(s, api.Decide, i.byRight(api.RightList), i.Decide)
+	jsonhttp.Handle(s, api.CreateLink, i.byMinter, i.createLink)
+	jsonhttp.Handle(s, api.RenewMachine, i.byRight(api.RightEnroll), i.RenewMachine)
 	jsonhttp.Handle(s, api.Logout, i.byToken, i.Logout)
 
-	jsonhttp.Handle(s, api.Invite, i.byAdmin, i.invite)
-	jsonhttp.Handle(s, api.ListMachines, i.byAdmin, i.ListMachines)
-	jsonhttp.Handle(s, api.RevokeMachine, i.byAdmin, i.RevokeMachine)
-	jsonhttp.Handle(s, api.ListRepos, i.byAdmin, i.listRepos)
-	jsonhttp.Handle(s, api.ReadAudit, i.byAdmin, i.ReadAudit)
-	jsonhttp.Handle(s, api.VerifyAudit, i.byAdmin, i.VerifyAudit)
-	jsonhttp.Handle(s, api.SignAudit, i.byAdmin, i.signAudit)
-	jsonhttp.Handle(s, api.Simulate, i.byAdmin, i.Simulate)
-	jsonhttp.Handle(s, api.CreateToken, i.byAdmin, i.createToken)
-	jsonhttp.Handle(s, api.ListTokens, i.byAdmin, i.listTokens)
-	jsonhttp.Handle(s, api.RevokeToken, i.byAdmin, i.revokeToken)
-	jsonhttp.Handle(s, api.ListPeople, i.byAdmin, i.listPeople)
-	jsonhttp.Handle(s, api.ForgetPerson, i.byAdmin, i.forgetPerson)
-	jsonhttp.Handle(s, api.ListKeys, i.byAdmin, i.listKeys)
-	jsonhttp.Handle(s, api.RotateKey, i.byAdmin, i.rotateKey)
+	admin := func(right api.Right) guard { return adminOnly(i.byRight(right)) }
+	jsonhttp.Handle(s, api.Invite, admin(api.RightEnroll), i.invite)
+	jsonhttp.Handle(s, api.ListMachines, admin(api.RightList), i.ListMachines)
+	jsonhttp.Handle(s, api.RevokeMachine, admin(api.RightRevoke), i.RevokeMachine)
+	jsonhttp.Handle(s, api.ListRepos, admin(api.RightList), i.listRepos)
+	jsonhttp.Handle(s, api.ReadAudit, admin(api.RightAudit), i.ReadAudit)
+	jsonhttp.Handle(s, api.VerifyAudit, admin(api.RightAudit), i.VerifyAudit)
+	jsonhttp.Handle(s, api.SignAudit, admin(api.RightAudit), i.signAudit)
+	jsonhttp.Handle(s, api.Simulate, admin(api.RightList), i.Simulate)
+	jsonhttp.Handle(s, api.CreateToken, adminOnly(i.byMinter), i.createToken)
+	jsonhttp.Handle(s, api.ListTokens, admin(api.RightList), i.listTokens)
+	jsonhttp.Handle(s, api.RevokeToken, admin(api.RightRevoke), i.revokeToken)
+	jsonhttp.Handle(s, api.ListPeople, admin(api.RightList), i.listPeople)
+	jsonhttp.Handle(s, api.ForgetPerson, admin(api.RightForget), i.forgetPerson)
+	jsonhttp.Handle(s, api.ListKeys, admin(api.RightList), i.listKeys)
+	jsonhttp.Handle(s, api.RotateKey, admin(api.RightKeys), i.rotateKey)
 
 	if i.PeerSecret != "" {
 		peer.ServeIssuer(s, i.PeerSecret, i.Reviewer())

@@ -64,7 +64,8 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 	}
 	err := i.store.Write(func(tx *store.Tx) error {
 		known, err := tx.Person(person.Name)
-		hasRole := i.Policy.WithPeople(person.Person).HasUser(person.Name)
+		withPerson := i.Policy.WithPeople(person.Person)
+		hasRole := withPerson.HasUser(person.Name)
 		switch {
 		case errors.Is(err, store.ErrNotFound) && !hasRole:
 			return nil
@@ -76,7 +77,7 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 		if err := savePerson(tx, person, ""); err != nil || !hasRole {
 			return err
 		}
-		session, err = addToken(tx, consoleSession(person.Name), person.Name)
+		session, err = signIn(tx, consoleSession(person.Name), withPerson)
 		return err
 	})
 	if err == nil && session.Secret == "" {
@@ -93,11 +94,12 @@ func (i *Issuer) confirmed(id sso.Identity) store.Person {
 	}
 }
 
-// savePerson records a change of access. With a reason, the person lapses.
+// savePerson records a change of access. With a reason, the person lapses, and is asked about again only
+// if they still have a refresh token.
 func savePerson(tx *store.Tx, person store.Person, lapse string) error {
 	note := "groups: " + safetext.List(person.Groups, 50)
 	if lapse != "" {
-		person.Lapsed, person.Refresh, note = time.Now().UTC(), "", "access ended: "+lapse
+		person.Lapsed, note = cmp.Or(person.Lapsed, time.Now().UTC()), "access ended: "+lapse
 	}
 	changed, err := tx.SavePerson(person)
 	if err != nil || !changed {
@@ -151,9 +153,12 @@ func (i *Issuer) recheck(ctx context.Context, person store.Person) error {
 	case err == nil && policy.Fold(id.Name) == person.Name:
 		turn = i.confirmed(id)
 	case err == nil, errors.Is(err, sso.ErrGone):
-		lapse = "the identity provider no longer vouches for this name"
+		turn.Refresh, lapse = "", "the identity provider no longer vouches for this name"
 	case time.Now().After(deadline):
-		lapse = "the identity provider has not confirmed it within max_age"
+		turn.Refresh, lapse = "", "the identity provider has not confirmed it within max_age"
+	case errors.Is(err, sso.ErrDoubt):
+		lapse = "the identity provider failed to confirm this name, and will be asked again"
+		turn.Due = time.Now().Add(min(time.Minute, i.SSO.Recheck))
 	default:
 		if turn.Refresh = cmp.Or(id.Refresh, turn.Refresh); deadline.Before(turn.Due) || turn.Refresh == "" {
 			turn.Due = deadline
@@ -173,23 +178,4 @@ func (i *Issuer) listPeople(context.Context, Caller, jsonhttp.None) ([]api.Perso
 		people[n] = person.Person
 	}
 	return people, err
-}
-
-func (i *Issuer) forgetPerson(_ context.Context, admin Caller, name string) (person api.Person, _ error) {
-	err := i.store.Write(func(tx *store.Tx) error {
-		stored, err := tx.ForgetPerson(policy.Fold(name))
-		if person = stored.Person; err != nil {
-			return err
-		}
-		const note = "forgotten; machines and tokens revoked"
-		entry := api.Entry{Event: api.EventPerson, User: person.Name, By: admin.String(), Note: note}
-		if err := tx.Audit(entry); err != nil {
-			return err
-		}
-		return withdrawRequests(tx, "its user's access ended", func(r api.Request) bool { return r.User == person.Name })
-	})
-	if errors.Is(err, store.ErrNotFound) {
-		err = notFound("nobody has signed in as %q; `gitgrantctl people list` shows who has", name)
-	}
-	return person, err
 }

@@ -48,8 +48,9 @@ func (i *Issuer) checkProof(r *http.Request, token, boundTo string) (grant.Proof
 	return proof, nil
 }
 
-// byNewKey returns the thumbprint of a key that asks to enrol. Its proof need not be remembered: its token works once.
-func (i *Issuer) byNewKey(r *http.Request) (string, error) {
+// byAnyKey returns the thumbprint of a key that asks to enrol or to retire. Its proof need not be remembered,
+// since either works only once.
+func (i *Issuer) byAnyKey(r *http.Request) (string, error) {
 	if err := i.LimitStranger(r); err != nil {
 		return "", err
 	}
@@ -109,7 +110,9 @@ func (i *Issuer) checkStanding(m api.Machine) error {
 	switch {
 	case !m.Revoked.IsZero():
 		return refuse("machine %s was revoked; ask an admin for a new token and run `gitgrant enroll --replace`", m.ID)
-	case !m.Expires.IsZero() && time.Now().After(m.Expires):
+	case hasRunOut(m) && m.Workload == "":
+		return refuse("the key of machine %s has run out; %s", m.ID, api.HowToRenew(i.URL, m.ID))
+	case hasRunOut(m):
 		return refuse("the enrolment of workload %s has run out; run `gitgrant enroll --replace` with a new token from its platform", m.Workload)
 	case m.Workload != "" && !slices.ContainsFunc(i.Workloads, func(w *sso.Workload) bool { return w.Name == m.Workload }):
 		return refuse("the gateway no longer has the workload %s; ask an admin", m.Workload)
@@ -118,6 +121,8 @@ func (i *Issuer) checkStanding(m api.Machine) error {
 	}
 	return nil
 }
+
+func hasRunOut(m api.Machine) bool { return !m.Expires.IsZero() && time.Now().After(m.Expires) }
 
 func (i *Issuer) openSession(_ context.Context, a agent, _ jsonhttp.None) (session api.Session, err error) {
 	if err := i.checkStanding(a.Machine); err != nil {

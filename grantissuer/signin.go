@@ -30,9 +30,7 @@ func (i *Issuer) options(context.Context, jsonhttp.None, jsonhttp.None) (api.Opt
 
 // createLink puts the secret in the fragment, which reaches no log and which a link preview does not use up.
 func (i *Issuer) createLink(_ context.Context, c Caller, req api.InviteRequest) (api.Link, error) {
-	if req.User = cmp.Or(policy.Fold(req.User), c.User); c.checkMayMint() != nil {
-		return api.Link{}, c.checkMayMint()
-	}
+	req.User = cmp.Or(policy.Fold(req.User), c.User)
 	if !c.Admin && req.User != c.User {
 		return api.Link{}, refuse("%s holds no role with `admin`, and so can make a link only for themselves", c)
 	}
@@ -62,13 +60,17 @@ func (i *Issuer) SignInByLink(secret string) (api.Token, error) {
 }
 
 func (i *Issuer) redeem(purpose api.Purpose, secret string, token api.Token) (api.Token, error) {
-	err := i.store.Redeem(purpose, secret, func(tx *store.Tx, user string) (err error) {
-		token.User = user
-		token, err = addToken(tx, token, user)
+	if err := i.syncPeople(); err != nil {
+		return api.Token{}, err
+	}
+	err := i.store.Redeem(purpose, secret, func(tx *store.Tx, voucher store.Voucher) (err error) {
+		token.User = voucher.User
+		token, err = signIn(tx, token, i.InForce())
 		return err
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		err = refuse("the sign-in link is wrong, used or expired; ask an admin to run `gitgrantctl link USER`").With(api.CodeNoVoucher)
+		const wrong = "the sign-in link is wrong, used or expired; ask an admin to run `gitgrantctl link USER`"
+		err = refuse(wrong).With(api.CodeNoVoucher)
 	}
 	return token, err
 }
@@ -81,7 +83,8 @@ func (i *Issuer) Logout(ctx context.Context, c Caller, _ jsonhttp.None) (api.Tok
 var codeShape = regexp.MustCompile(fmt.Sprintf(`^[A-Z2-7]{%d}$`, api.CodeLength))
 
 // Confirm lets the program that showed a code enrol or log in as the caller.
-func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string) error {
+// noExpiry is the caller's word that agents cannot read the key that will be enrolled.
+func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string, noExpiry bool) error {
 	// A code has no 0, 1 or 8, so those can only be misread letters.
 	code := strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B").Replace(strings.ToUpper(strings.TrimSpace(typed)))
 	switch {
@@ -90,10 +93,12 @@ func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string) error {
 	case !codeShape.MatchString(code):
 		return badRequest("a code has %d letters and digits; type it as your terminal shows it", api.CodeLength)
 	}
+	expires := time.Now().Add(confirmationLifetime)
+	voucher := store.Voucher{Purpose: purpose, User: c.User, Expires: expires, NoExpiry: noExpiry}
 	return i.store.Write(func(tx *store.Tx) error {
-		if err := tx.AddConfirmation(purpose, code, c.User, time.Now().Add(confirmationLifetime)); err != nil {
+		if err := tx.AddConfirmation(code, voucher); err != nil {
 			return err
 		}
-		return tx.Audit(api.Entry{Event: api.EventInvite, User: c.User, By: c.User, Note: "to " + string(purpose)})
+		return auditVoucher(tx, voucher, c)
 	})
 }

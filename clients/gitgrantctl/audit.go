@@ -2,18 +2,14 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 )
 
 func (c *ctl) audit() *cobra.Command {
@@ -79,59 +75,4 @@ func printRecords(w io.Writer, records []api.Record, headings bool) error {
 		table.Row(strconv.FormatInt(r.Seq, 10), cli.Time(r.Time), string(r.Event), r.User, string(r.Op), string(r.Repo), r.Summary())
 	}
 	return table.Flush()
-}
-
-func (c *ctl) auditCheckpoint() *cobra.Command {
-	return &cobra.Command{
-		Use:   "checkpoint",
-		Short: "Print a signed statement of the chain's end, to keep outside the gateway",
-		Args:  cli.Args(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return show(cmd, c, api.SignAudit, jsonhttp.None{}, func(checkpoint api.Checkpoint) error { return cli.JSON(cmd.OutOrStdout(), checkpoint) })
-		},
-	}
-}
-
-// readCheckpoint takes what `audit checkpoint` printed, or a line of the gateway's log.
-func readCheckpoint(path string) (checkpoint api.Checkpoint, _ error) {
-	if path == "" {
-		return checkpoint, nil
-	}
-	data, err := os.ReadFile(path)
-	if err == nil && (json.Unmarshal([]byte(apiclient.CleanToken(string(data))), &checkpoint) != nil || checkpoint.Token == "") {
-		err = fmt.Errorf("%s is not what `gitgrantctl audit checkpoint` printed", path)
-	}
-	return checkpoint, err
-}
-
-func (c *ctl) auditVerify() *cobra.Command {
-	var file string
-	cmd := &cobra.Command{
-		Use:   "verify",
-		Short: "Check that no audit record was changed, moved or taken out of the chain",
-		Args:  cli.Args(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			checkpoint, err := readCheckpoint(file)
-			if err != nil {
-				return err
-			}
-			chain, err := call(cmd.Context(), c, api.VerifyAudit, checkpoint)
-			switch {
-			case err != nil:
-			case c.json:
-				err = cli.JSON(cmd.OutOrStdout(), chain)
-			case chain.Broken == "":
-				err = cli.Say(cmd, "The chain is intact: %d records, head %s.", chain.Records, chain.Head)
-				if chain.Pruned > 0 {
-					err = cli.Say(cmd, "Retention has removed the %d before them.", chain.Pruned)
-				}
-			}
-			if chain.Broken != "" {
-				return fmt.Errorf("the audit chain is broken: %s", chain.Broken)
-			}
-			return err
-		},
-	}
-	cmd.Flags().StringVar(&file, "checkpoint", "", "an exported checkpoint, which also shows a cut tail")
-	return cmd
 }

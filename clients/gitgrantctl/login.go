@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,7 +23,8 @@ func (c *ctl) login() *cobra.Command {
 		Use:   "login [URL | LINK]",
 		Short: "Sign in through the browser or with a one-time link, and store the login",
 		Long: "Sign in through the browser or with a one-time link, and store the login.\n\n" +
-			"An agent that runs as you can read the stored file, so the login cannot approve unless you pass --approve.",
+			"An agent that runs as you can read the stored file, so the login cannot approve,\n" +
+			"enrol or otherwise give anyone access, unless you pass --approve.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			url, secret, isLink := strings.Cut(apiclient.CleanToken(strings.Join(args, "")), "#")
@@ -55,14 +55,14 @@ func (c *ctl) login() *cobra.Command {
 			if err := login.Save(); err != nil {
 				return err
 			}
-			rights := "It cannot approve; the console can."
+			rights := "It cannot approve or enrol; the console can."
 			if approve {
 				rights = "It can approve, and so can any agent that reads your files; `gitgrantctl logout` ends it."
 			}
 			return cli.Say(cmd, "Logged in as %s until %s. %s", login.Token.User, cli.Time(login.Token.Expires), rights)
 		},
 	}
-	cmd.Flags().BoolVar(&approve, "approve", false, "let the login approve and make tokens, for 12 hours")
+	cmd.Flags().BoolVar(&approve, "approve", false, "let the login approve, enrol and make tokens, for 12 hours")
 	return cmd
 }
 
@@ -73,8 +73,11 @@ func (c *ctl) logout() *cobra.Command {
 		Args:  cli.Args(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			login, err := apiclient.LoadLogin()
-			if err != nil || login.Gateway == "" {
-				return cmp.Or(err, cli.Say(cmd, "No login is stored."))
+			if err != nil {
+				return err
+			}
+			if login.Gateway == "" {
+				return cli.Say(cmd, "No login is stored.")
 			}
 			client, err := apiclient.WithToken(login.Gateway, login.Token.Secret, []byte(login.CA))
 			if err == nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -28,7 +29,36 @@ func (c *ctl) enroll() *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&req.TTL, "ttl", time.Hour, "how long the token lasts")
+	cmd.Flags().BoolVar(&req.NoExpiry, "no-expiry", false, noExpiryHelp)
 	return cmd
+}
+
+const noExpiryHelp = "the machine runs the packaged service, so agents cannot read its key and it needs no renewal"
+
+func (c *ctl) renew() *cobra.Command {
+	var renewal api.Renewal
+	cmd := &cobra.Command{
+		Use:               "renew MACHINE-ID",
+		Short:             "Give the key of your machine, or as an admin anyone's, a new lifetime",
+		Args:              cli.Args(1),
+		ValidArgsFunction: completeFrom(c, api.ListMachines, describeUnrevoked),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			renewal.Machine = args[0]
+			return show(cmd, c, api.RenewMachine, renewal, func(m api.Machine) error {
+				until := cmp.Or(cli.Time(m.Expires), "it is revoked")
+				return cli.Say(cmd, "Machine %s (%s on %s) lasts until %s.", m.ID, m.User, m.Name, until)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&renewal.NoExpiry, "no-expiry", false, noExpiryHelp)
+	return cmd
+}
+
+func describeUnrevoked(m api.Machine) (id, note string) {
+	if !m.Revoked.IsZero() {
+		return "", ""
+	}
+	return m.ID, m.User + " on " + m.Name
 }
 
 func (c *ctl) machines() *cobra.Command {
@@ -40,15 +70,10 @@ func (c *ctl) machines() *cobra.Command {
 
 func (c *ctl) revoke() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke MACHINE-ID",
-		Short: "End a machine's access and its open requests",
-		Args:  cli.Args(1),
-		ValidArgsFunction: completeFrom(c, api.ListMachines, func(m api.Machine) (string, string) {
-			if !m.Revoked.IsZero() {
-				return "", ""
-			}
-			return m.ID, m.User + " on " + m.Name
-		}),
+		Use:               "revoke MACHINE-ID",
+		Short:             "End a machine's access and its open requests",
+		Args:              cli.Args(1),
+		ValidArgsFunction: completeFrom(c, api.ListMachines, describeUnrevoked),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return show(cmd, c, api.RevokeMachine, args[0], func(m api.Machine) error {
 				return cli.Say(cmd, "Revoked machine %s (%s on %s).", m.ID, m.User, m.Name)

@@ -37,7 +37,7 @@ func main() {
 	flags.StringVar(&c.tokenFile, "token-file", "", "a file that holds your token")
 	flags.StringVar(&c.caFile, "ca-file", "", "trust only these certificates for the gateway (default $GITGRANT_CA_FILE)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
-	root.AddCommand(c.enroll(), c.machines(), c.revoke(), c.repos(), c.audit(), c.approvals(), c.tokens(),
+	root.AddCommand(c.enroll(), c.machines(), c.renew(), c.revoke(), c.repos(), c.audit(), c.approvals(), c.tokens(),
 		c.login(), c.logout(), c.link(), c.people(), c.keys(), c.setup(),
 		simcli.Command(func(ctx context.Context, s api.Scenario) (api.Simulation, error) {
 			return call(ctx, c, api.Simulate, s)

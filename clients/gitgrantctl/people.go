@@ -17,14 +17,15 @@ func (c *ctl) people() *cobra.Command {
 		})
 	forget := &cobra.Command{
 		Use:               "forget NAME",
-		Short:             "Revoke a person's machines and tokens now, and free their name",
+		Short:             "End a person's machines, tokens and approvals now, and free their name",
 		Args:              cli.Args(1),
 		ValidArgsFunction: completeFrom(c, api.ListPeople, func(p api.Person) (string, string) { return p.Name, "" }),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return show(cmd, c, api.ForgetPerson, args[0], func(p api.Person) error {
-				return cli.Say(cmd, "Forgot %s, and revoked their machines and tokens. They can sign in again while the provider lets them.", p.Name)
+				return cli.Say(cmd, "Forgot %s, and ended their machines, tokens and approvals. "+
+					"The name keeps its roles while a `user` line or the identity provider gives them.", p.Name)
 			})
 		},
 	}
-	return cli.Group("people", "Manage the people of the identity provider", list, forget)
+	return cli.Group("people", "List the people of the identity provider, and forget anyone", list, forget)
 }

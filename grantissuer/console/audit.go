@@ -125,7 +125,7 @@ func (c *chainCheck) latest(issuer *grantissuer.Issuer) *chainResult {
 	if last := c.last.Load(); last == nil || time.Since(last.Checked) > 50*last.took {
 		done := c.flight.DoChan("", func() (any, error) {
 			started := time.Now()
-			chain, err := issuer.VerifyAudit(context.Background(), grantissuer.Caller{}, api.Checkpoint{})
+			chain, err := issuer.VerifyAudit(context.Background(), grantissuer.Caller{}, api.KnownCheckpoints{})
 			c.last.Store(&chainResult{chain, time.Now(), err != nil, time.Since(started)})
 			return nil, err
 		})

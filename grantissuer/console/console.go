@@ -65,6 +65,7 @@ func New(issuer *grantissuer.Issuer) http.Handler {
 		"GET /audit.jsonl":                (*visit).export,
 		"GET /machines":                   (*visit).machines,
 		"POST /machines/{id}/revoke":      (*visit).revoke,
+		"POST /machines/{id}/renew":       (*visit).renew,
 		"GET /policy":                     (*visit).policy,
 		"GET /confirm/{purpose}":          (*visit).confirmPage,
 		"POST /confirm/{purpose}":         (*visit).confirm,

@@ -25,3 +25,10 @@ func (v *visit) revoke() error {
 	}
 	return v.redirect(api.ConsolePath + "machines")
 }
+
+func (v *visit) renew() error {
+	if _, err := v.RenewMachine(v.r.Context(), v.caller, api.Renewal{Machine: v.r.PathValue("id")}); err != nil {
+		return err
+	}
+	return v.redirect(api.ConsolePath + "machines")
+}

@@ -151,7 +151,8 @@ func (v *visit) confirmPage() error {
 
 func (v *visit) confirm() error {
 	purpose := api.Purpose(v.r.PathValue("purpose"))
-	if err := v.Confirm(v.caller, purpose, v.r.PostFormValue("code")); err != nil {
+	noExpiry := purpose == api.ForEnrolment && v.r.PostFormValue("no_expiry") != ""
+	if err := v.Confirm(v.caller, purpose, v.r.PostFormValue("code"), noExpiry); err != nil {
 		return err
 	}
 	return render(v, "confirm", "Confirmed", confirmation{purpose, true})

@@ -51,8 +51,8 @@ type Job struct {
 	Workload *Workload
 	Subject  string
 	// TokenID names the token however its signature is spelled.
-	TokenID string
-	Expires time.Time
+	TokenID         string
+	Issued, Expires time.Time
 }
 
 // Identify returns the first workload that a token belongs to.
@@ -96,5 +96,5 @@ func (w *Workload) verify(ctx context.Context, token string) (Job, error) {
 		}
 	}
 	signed := token[:strings.LastIndex(token, ".")]
-	return Job{w, verified.Subject, fmt.Sprintf("%x", sha256.Sum256([]byte(signed))), verified.Expiry}, nil
+	return Job{w, verified.Subject, fmt.Sprintf("%x", sha256.Sum256([]byte(signed))), verified.IssuedAt, verified.Expiry}, nil
 }

@@ -40,6 +40,12 @@ func (r Reader) lastHead() (head, error) {
 	return last, err
 }
 
+// HasRecords reports whether anything was ever audited. Retention always leaves the last record.
+func (r Reader) HasRecords() (bool, error) {
+	last, err := r.lastHead()
+	return last.Seq > 0, err
+}
+
 // Audit appends an entry to the chain. It sets the time, and the id where there is none.
 func (tx *Tx) Audit(entry api.Entry) error {
 	if tx.head == nil {
@@ -68,8 +74,8 @@ func (s *Store) Audit(entry api.Entry) error {
 
 // Records returns audit records, oldest first.
 func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
-	const query = `SELECT seq, entry, hash FROM audit WHERE seq > $1 AND seq < $2 AND written >= $3 AND written < $4
-		AND ($5 = '' OR person = $5) AND ($6 = '' OR repo = $6) AND ($7 = '' OR event = $7) ORDER BY seq `
+	query := `SELECT seq, entry, hash FROM audit WHERE seq > $1 AND seq < $2 AND written >= $3 AND written < $4
+		AND ($5 = '' OR person = $5) AND ($6 = '' OR repo = $6) AND ($7 = '' OR event = $7) `
 	scan := func(rows *sql.Rows) (record api.Record, _ error) {
 		err := rows.Scan(&record.Seq, jsonColumn[api.Entry]{&record.Entry}, &record.Hash)
 		return record, err
@@ -80,9 +86,16 @@ func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
 		}
 		return n
 	}
-	args := []any{int64(0), bound(q.Before), millis(q.Since), bound(millis(q.Until)), q.User, q.Repo.Key(), string(q.Event), q.Limit}
+	args := []any{q.Floor, bound(q.Before), millis(q.Since), bound(millis(q.Until)), q.User, q.Repo.Key(), string(q.Event), q.Limit}
+	if q.Floor > 0 {
+		// What an earlier holder's machine had under way is recorded after the name was freed.
+		query += `AND NOT EXISTS (SELECT 1 FROM machines
+			WHERE machines.person = $9 AND entry LIKE '%"machine":"' || machines.id || '"%') `
+		args = append(args, formerHolder(q.User))
+	}
+	query += `ORDER BY seq `
 	if q.After != nil {
-		args[0] = *q.After
+		args[0] = max(q.Floor, *q.After)
 		return all(r, scan, query+`LIMIT $8`, args...)
 	}
 	records, err := all(r, scan, query+`DESC LIMIT $8`, args...)

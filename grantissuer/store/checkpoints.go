@@ -24,17 +24,22 @@ type checkpoint struct {
 	grant.Unvalidated `json:"-"`
 }
 
-func (tx *Tx) sign(c checkpoint) (string, error) {
-	keys, err := tx.Keys()
+func (r Reader) sign(c checkpoint) (string, error) {
+	keys, err := r.Keys()
 	if err != nil {
 		return "", err
 	}
 	c.IssuedAt = time.Now().Unix()
-	token, err := keys.Signer().Sign(checkpointType, c)
+	return keys.Signer().Sign(checkpointType, c)
+}
+
+func (tx *Tx) addCheckpoint(c checkpoint) (string, error) {
+	token, err := tx.sign(c)
 	if err != nil {
 		return "", err
 	}
-	return token, tx.exec(`INSERT INTO checkpoints (seq, written, token) VALUES ($1, $2, $3) ON CONFLICT (seq) DO UPDATE SET token = $3`, c.Seq, now(), token)
+	return token, tx.exec(`INSERT INTO checkpoints (seq, written, token) VALUES ($1, $2, $3)
+		ON CONFLICT (seq) DO UPDATE SET token = $3`, c.Seq, now(), token)
 }
 
 // Checkpoint signs and stores the end of the chain.
@@ -43,7 +48,7 @@ func (tx *Tx) Checkpoint() (api.Checkpoint, error) {
 	if err != nil {
 		return api.Checkpoint{}, err
 	}
-	token, err := tx.sign(checkpoint{head: last})
+	token, err := tx.addCheckpoint(checkpoint{head: last})
 	return api.Checkpoint{Seq: last.Seq, Hash: last.Hash, Token: token}, err
 }
 
@@ -74,10 +79,10 @@ func (tx *Tx) Prune(before time.Time) (more bool, _ error) {
 	}
 	if count > 0 {
 		// Signing a damaged start would hide the damage.
-		if chain, err := tx.verify("", cut.Seq); err != nil || chain.Broken != "" {
+		if chain, err := tx.verify(api.KnownCheckpoints{}, cut.Seq); err != nil || chain.Broken != "" {
 			return false, errors.Join(err, fmt.Errorf("the audit chain is kept, since it does not verify: %s", chain.Broken))
 		}
-		_, err = tx.sign(checkpoint{head: cut, Pruned: true})
+		_, err = tx.addCheckpoint(checkpoint{head: cut, Pruned: true})
 	}
 	const ended = `SELECT id FROM requests WHERE state NOT IN ('open', 'approved') AND created < $1`
 	if err != nil {
@@ -98,10 +103,17 @@ func (tx *Tx) Prune(before time.Time) (more bool, _ error) {
 	return count == batch, tx.exec(`DELETE FROM activity WHERE hour < $1`, millis(before))
 }
 
-// VerifyChain recomputes every hash, and compares them with the stored checkpoints and an exported one, if given.
-func (s *Store) VerifyChain(ctx context.Context, exported string) (chain api.Chain, _ error) {
+// VerifyChain recomputes every hash, and compares them with the stored checkpoints and the known ones.
+// It signs the end of an intact chain as it stood during the check, so that the caller remembers nothing unchecked.
+func (s *Store) VerifyChain(ctx context.Context, known api.KnownCheckpoints) (chain api.Chain, _ error) {
 	err := s.snapshot(ctx, func(r Reader) (err error) {
-		chain, err = r.verify(exported, 0)
+		chain, err = r.verify(known, 0)
+		if err != nil || chain.Broken != "" {
+			return err
+		}
+		end := head{Seq: chain.Pruned + chain.Records, Hash: chain.Head}
+		token, err := r.sign(checkpoint{head: end})
+		chain.Checkpoint = api.Checkpoint{Seq: end.Seq, Hash: end.Hash, Token: token}
 		return err
 	})
 	return chain, err
@@ -119,12 +131,13 @@ type verification struct {
 	start, good head
 	signed      map[int64][]string // the hashes that checkpoints state
 	lastSigned  int64
+	compared    int // remembered checkpoints
 }
 
 // verify stops after the record upTo, where that is not zero.
-func (r Reader) verify(exported string, upTo int64) (api.Chain, error) {
+func (r Reader) verify(known api.KnownCheckpoints, upTo int64) (api.Chain, error) {
 	v := &verification{signed: map[int64][]string{}}
-	err := v.readCheckpoints(r, exported, upTo)
+	err := v.readCheckpoints(r, known, upTo)
 	if v.good = v.start; err == nil {
 		err = r.each(`SELECT seq, hash, written, event, person, repo, entry FROM audit WHERE CAST($1 AS BIGINT) = 0 OR seq <= $1 ORDER BY seq`, v.check, upTo)
 	}
@@ -132,13 +145,14 @@ func (r Reader) verify(exported string, upTo int64) (api.Chain, error) {
 		err = damaged("it ends at record %d, but a checkpoint shows that it had %d", v.good.Seq, v.lastSigned)
 	}
 	chain := api.Chain{Records: v.good.Seq - v.start.Seq, Pruned: v.start.Seq, Head: v.good.Hash, Signed: v.lastSigned}
+	chain.Compared = v.compared
 	if found, ok := errors.AsType[damage](err); ok {
 		chain.Broken, err = string(found), nil
 	}
 	return chain, err
 }
 
-func (v *verification) readCheckpoints(r Reader, exported string, upTo int64) error {
+func (v *verification) readCheckpoints(r Reader, known api.KnownCheckpoints, upTo int64) error {
 	keys, err := r.Keys()
 	if err != nil {
 		return err
@@ -161,10 +175,25 @@ func (v *verification) readCheckpoints(r Reader, exported string, upTo int64) er
 		}
 		return err
 	}, upTo)
-	if err != nil || exported == "" {
+	if err != nil {
 		return err
 	}
-	c, err := add(exported, "the given checkpoint")
+	for _, token := range known.Remembered {
+		c, err := add(token, "a remembered checkpoint")
+		if err != nil {
+			return err
+		}
+		if c.Seq == v.start.Seq && c.Hash != v.start.Hash {
+			return damaged("the records up to %d were rewritten, since a checkpoint states another hash", c.Seq)
+		}
+		if c.Seq >= v.start.Seq {
+			v.compared++
+		}
+	}
+	if known.Exported == "" {
+		return nil
+	}
+	c, err := add(known.Exported, "the given checkpoint")
 	if err == nil && (c.Seq < v.start.Seq || c.Seq == v.start.Seq && c.Hash != v.start.Hash) {
 		err = damaged("the given checkpoint is of record %d, and the records up to %d are gone; if retention removed them, use a newer one", c.Seq, v.start.Seq)
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -17,6 +16,7 @@ import (
 var tables = []string{
 	"signing_keys", "vouchers", "machines", "tokens", "people", "people_version",
 	"requests", "request_details", "notices", "audit", "checkpoints", "activity", "used",
+	"forgotten", "restores", "awaited",
 }
 
 // Backup writes a store to a new SQLite file, and returns the state of the copy's chain.
@@ -45,25 +45,6 @@ func Backup(ctx context.Context, from Location, file string) (api.Chain, error) 
 	return chain, os.Rename(whole, file)
 }
 
-// Restore fills an empty store from a backup. It migrates a copy, so the backup stays as it is.
-func Restore(ctx context.Context, to Location, file string) (api.Chain, error) {
-	scratch, err := os.MkdirTemp("", "gitgrant-restore-")
-	if err != nil {
-		return api.Chain{}, err
-	}
-	defer os.RemoveAll(scratch)
-	draft := Location{File: filepath.Join(scratch, "backup.db")}
-	if err := snapshotFile(ctx, file, draft.File); err != nil {
-		return api.Chain{}, fmt.Errorf("cannot read the backup %s: %w", file, err)
-	}
-	if !to.Shared() {
-		if err := os.MkdirAll(filepath.Dir(to.File), 0o700); err != nil {
-			return api.Chain{}, err
-		}
-	}
-	return transfer(ctx, draft, to)
-}
-
 func snapshotFile(ctx context.Context, from, to string) error {
 	if _, err := os.Stat(from); err != nil {
 		return err
@@ -77,24 +58,38 @@ func snapshotFile(ctx context.Context, from, to string) error {
 	return err
 }
 
-func transfer(ctx context.Context, from, to Location) (chain api.Chain, err error) {
-	if _, err := os.Stat(from.File); !from.Shared() && err != nil {
-		return chain, fmt.Errorf("%s does not exist: run this as the gateway's account, with its config", from)
+// OpenUsed opens a store on which a gateway has run, for a command on its host.
+func OpenUsed(ctx context.Context, at Location) (*Store, error) {
+	if _, err := os.Stat(at.File); !at.Shared() && err != nil {
+		return nil, fmt.Errorf("%s does not exist: run this as the gateway's account, with its config", at)
 	}
-	source, err := Open(ctx, from)
+	s, err := Open(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := s.Keys()
+	if err == nil && len(keys) == 0 {
+		err = fmt.Errorf("no gateway has used %s: start one first", at)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func transfer(ctx context.Context, from, to Location) (chain api.Chain, err error) {
+	source, err := OpenUsed(ctx, from)
 	if err != nil {
 		return chain, err
 	}
 	defer source.Close()
-	if keys, err := source.Keys(); err != nil || len(keys) == 0 {
-		return chain, cmp.Or(err, errors.New("there is nothing to copy: no gateway has used that store"))
-	}
 	target, err := Open(ctx, to)
 	if err != nil {
 		return chain, err
 	}
 	if err = target.copyFrom(ctx, source); err == nil {
-		chain, err = target.VerifyChain(ctx, "")
+		chain, err = target.VerifyChain(ctx, api.KnownCheckpoints{})
 	}
 	closeErr := target.Close()
 	return chain, errors.Join(err, closeErr)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
+	"encoding/json"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/api"
@@ -14,19 +15,37 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// AddVoucher stores a secret that can be exchanged once, for one purpose.
-func (tx *Tx) AddVoucher(purpose api.Purpose, secret, user string, expires time.Time) error {
-	return tx.addVoucher(hashOf(secret), purpose, user, expires)
+// Voucher is what a one-time secret can be exchanged for.
+type Voucher struct {
+	Purpose api.Purpose
+	User    string
+	Expires time.Time
+	// NoExpiry is a person's word that agents cannot read the key that will be enrolled.
+	NoExpiry bool
 }
+
+// AddVoucher stores a secret that can be exchanged once, for one purpose.
+func (tx *Tx) AddVoucher(secret string, v Voucher) error { return tx.addVoucher(hashOf(secret), v) }
 
 // AddConfirmation is AddVoucher for the secret whose code a person has typed.
-func (tx *Tx) AddConfirmation(purpose api.Purpose, code, user string, expires time.Time) error {
-	return tx.addVoucher("code "+code, purpose, user, expires)
+func (tx *Tx) AddConfirmation(code string, v Voucher) error { return tx.addVoucher("code "+code, v) }
+
+func (tx *Tx) addVoucher(hash string, v Voucher) error {
+	return tx.exec(`INSERT INTO vouchers (hash, purpose, person, expires, no_expiry) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT DO NOTHING`, hash, string(v.Purpose), v.User, millis(v.Expires), bit(v.NoExpiry))
 }
 
-func (tx *Tx) addVoucher(hash string, purpose api.Purpose, user string, expires time.Time) error {
-	return tx.exec(`INSERT INTO vouchers (hash, purpose, person, expires) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-		hash, string(purpose), user, millis(expires))
+// bit stores a flag in the one type that both databases and a backup agree on.
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func scanVoucher(rows *sql.Rows) (v Voucher, _ error) {
+	err := rows.Scan(&v.Purpose, &v.User, timeColumn{&v.Expires}, &v.NoExpiry)
+	return v, err
 }
 
 const liveVoucher = ` FROM vouchers WHERE hash IN ($1, $2) AND purpose = $3 AND expires > $4`
@@ -35,18 +54,19 @@ func voucherArgs(purpose api.Purpose, secret string) []any {
 	return []any{hashOf(secret), "code " + purpose.Code(secret), string(purpose), now()}
 }
 
-// Redeem uses up a voucher, and runs use for its user in the same change.
+// Redeem uses up a voucher, and runs use for it in the same change.
 // A wrong secret costs one read, so strangers cannot hold up the writer.
-func (s *Store) Redeem(purpose api.Purpose, secret string, use func(tx *Tx, user string) error) error {
+func (s *Store) Redeem(purpose api.Purpose, secret string, use func(*Tx, Voucher) error) error {
 	if _, err := one(s.Reader, scanValue[string], `SELECT person`+liveVoucher, voucherArgs(purpose, secret)...); err != nil {
 		return err
 	}
 	return s.Write(func(tx *Tx) error {
-		user, err := one(tx.Reader, scanValue[string], `DELETE`+liveVoucher+` RETURNING person`, voucherArgs(purpose, secret)...)
+		const take = `DELETE` + liveVoucher + ` RETURNING purpose, person, expires, no_expiry`
+		voucher, err := one(tx.Reader, scanVoucher, take, voucherArgs(purpose, secret)...)
 		if err != nil {
 			return err
 		}
-		return use(tx, user)
+		return use(tx, voucher)
 	})
 }
 
@@ -59,8 +79,27 @@ func scanMachine(rows *sql.Rows) (m api.Machine, _ error) {
 
 // AddMachine registers a key.
 func (tx *Tx) AddMachine(m api.Machine, thumbprint string) error {
-	return tx.exec(`INSERT INTO machines (thumbprint, `+machineColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, 0, 0)`,
-		thumbprint, m.ID, m.Name, m.User, m.Workload, millis(m.Enrolled), millis(m.Expires))
+	return tx.exec(`INSERT INTO machines (thumbprint, no_expiry, `+machineColumns+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 0)`,
+		thumbprint, bit(m.Expires.IsZero()), m.ID, m.Name, m.User, m.Workload, millis(m.Enrolled), millis(m.Expires))
+}
+
+// Machine finds a machine, revoked or not, by its id.
+func (r Reader) Machine(id string) (api.Machine, error) {
+	return one(r, scanMachine, `SELECT `+machineColumns+` FROM machines WHERE id = $1`, id)
+}
+
+// SetMachineExpiry sets when a key runs out. The zero time means never.
+func (tx *Tx) SetMachineExpiry(id string, expires time.Time) error {
+	return tx.exec(`UPDATE machines SET expires = $1, no_expiry = $2 WHERE id = $3`,
+		millis(expires), bit(expires.IsZero()), id)
+}
+
+// LimitMachines makes every key that people renew run out by the given time. That covers those which format 1
+// stored without a lifetime.
+func (tx *Tx) LimitMachines(latest time.Time) error {
+	return tx.exec(`UPDATE machines SET expires = $1
+		WHERE workload = '' AND revoked = 0 AND no_expiry = 0 AND (expires = 0 OR expires > $1)`, millis(latest))
 }
 
 // MachineByKey finds a machine, revoked or not, by its key's thumbprint.
@@ -85,18 +124,29 @@ func (tx *Tx) RevokeMachine(id string) (api.Machine, error) {
 
 const (
 	revoke       = `revoked = CASE revoked WHEN 0 THEN $1 ELSE revoked END WHERE id = $2`
-	tokenColumns = `id, name, kind, person, created, expires, revoked`
+	tokenColumns = `id, name, kind, person, rights, created, expires, revoked`
 )
 
 func scanToken(rows *sql.Rows) (t api.Token, _ error) {
-	err := rows.Scan(&t.ID, &t.Name, &t.Kind, &t.User, timeColumn{&t.Created}, timeColumn{&t.Expires}, timeColumn{&t.Revoked})
+	err := rows.Scan(&t.ID, &t.Name, &t.Kind, &t.User, jsonColumn[api.Rights]{&t.Rights},
+		timeColumn{&t.Created}, timeColumn{&t.Expires}, timeColumn{&t.Revoked})
 	return t, err
 }
 
 // AddToken stores a token for gitgrantctl or the console.
 func (tx *Tx) AddToken(t api.Token) error {
-	return tx.exec(`INSERT INTO tokens (hash, `+tokenColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, 0)`,
-		hashOf(t.Secret), t.ID, t.Name, string(t.Kind), t.User, millis(t.Created), millis(t.Expires))
+	rights, err := json.Marshal(t.Rights)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO tokens (hash, `+tokenColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)`,
+		hashOf(t.Secret), t.ID, t.Name, string(t.Kind), t.User, string(rights), millis(t.Created), millis(t.Expires))
+}
+
+// KindOfToken returns the kind of a token, even one that has ended.
+func (r Reader) KindOfToken(secret string) (api.TokenKind, error) {
+	kind, err := one(r, scanValue[string], `SELECT kind FROM tokens WHERE hash = $1`, hashOf(secret))
+	return api.TokenKind(kind), err
 }
 
 // LiveToken finds a token that is neither expired nor revoked.

@@ -34,9 +34,10 @@ func (r Reader) People() ([]Person, error) {
 	return all(r, scanPerson, `SELECT `+personColumns+` FROM people ORDER BY name`)
 }
 
-// DuePeople returns some of those who have access and are to be looked at again.
+// DuePeople returns some of those to ask the provider about: who have access, or may get it back.
 func (r Reader) DuePeople(limit int) ([]Person, error) {
-	return all(r, scanPerson, `SELECT `+personColumns+` FROM people WHERE lapsed = 0 AND due <= $1 ORDER BY due LIMIT $2`, now(), limit)
+	return all(r, scanPerson, `SELECT `+personColumns+` FROM people
+		WHERE (lapsed = 0 OR refresh <> '') AND due <= $1 ORDER BY due LIMIT $2`, now(), limit)
 }
 
 // SavePerson adds or replaces someone, and reports whether their access has changed.
@@ -56,24 +57,6 @@ func (tx *Tx) SavePerson(p Person) (changed bool, _ error) {
 	return changed, tx.exec(`INSERT INTO people (`+personColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (name) DO UPDATE SET subject = $2, membership = $3, refresh = $4, confirmed = $5, due = $6, lapsed = $7`,
 		p.Name, p.Subject, string(groups), p.Refresh, millis(p.Confirmed), millis(p.Due), millis(p.Lapsed))
-}
-
-// ForgetPerson frees a name, and revokes all that was issued under it, which its next holder must not inherit.
-func (tx *Tx) ForgetPerson(name string) (Person, error) {
-	p, err := one(tx.Reader, scanPerson, `DELETE FROM people WHERE name = $1 RETURNING `+personColumns, name)
-	if err != nil {
-		return p, err
-	}
-	if err := tx.countPeopleChange(); err != nil {
-		return p, err
-	}
-	if err := tx.exec(`DELETE FROM vouchers WHERE person = $1`, name); err != nil {
-		return p, err
-	}
-	if err := tx.exec(`UPDATE machines SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name); err != nil {
-		return p, err
-	}
-	return p, tx.exec(`UPDATE tokens SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name)
 }
 
 func (tx *Tx) countPeopleChange() error {

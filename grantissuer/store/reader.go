@@ -63,6 +63,24 @@ func (r Reader) exec(query string, args ...any) error {
 	return err
 }
 
+// boundQuery is a query with its arguments.
+type boundQuery struct {
+	query string
+	args  []any
+}
+
+func statement(query string, args ...any) boundQuery { return boundQuery{query, args} }
+
+// execAll stops at the first statement that fails.
+func (r Reader) execAll(queries ...boundQuery) error {
+	for _, q := range queries {
+		if err := r.exec(q.query, q.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error {
 	stmt, err := r.prepare(query, args)
 	if err != nil {

@@ -91,7 +91,7 @@ func sign(t *testing.T, s *Store) (c api.Checkpoint) {
 
 func wantChain(t *testing.T, s *Store, exported string, records int64, broken string) {
 	t.Helper()
-	chain, err := s.VerifyChain(t.Context(), exported)
+	chain, err := s.VerifyChain(t.Context(), api.KnownCheckpoints{Exported: exported})
 	if err != nil || !strings.Contains(chain.Broken, broken) || broken == "" && (chain.Broken != "" || chain.Records != records) {
 		t.Fatalf("want %d records or %q, got %+v, %v", records, broken, chain, err)
 	}
@@ -151,6 +151,8 @@ func testTampering(t *testing.T, empty func() Location) {
 
 func testRetention(t *testing.T, empty func() Location) {
 	s := filled(t, empty())
+	passed := sign(t, s).Token
+	must(t, s.Audit(fetch))
 	time.Sleep(2 * time.Millisecond)
 	cut := time.Now()
 	must(t, s.Audit(fetch))
@@ -159,9 +161,14 @@ func testRetention(t *testing.T, empty func() Location) {
 	must(t, s.Write(func(tx *Tx) error { _, err := tx.Prune(cut); return err }))
 	must(t, s.Audit(fetch))
 	wantChain(t, s, exported, 3, "")
-	_, err := s.statements.db.Exec(`DELETE FROM audit WHERE seq = 51`)
+	// A remembered checkpoint that retention has passed is no damage, and is not counted as compared.
+	chain, err := s.VerifyChain(t.Context(), api.KnownCheckpoints{Remembered: []string{passed, exported}})
+	if err != nil || chain.Broken != "" || chain.Compared != 1 || chain.Checkpoint.Seq != 54 {
+		t.Fatalf("got %+v, %v", chain, err)
+	}
+	_, err = s.statements.db.Exec(`DELETE FROM audit WHERE seq = 52`)
 	must(t, err)
-	wantChain(t, s, "", 0, "record 51 is missing")
+	wantChain(t, s, "", 0, "record 52 is missing")
 	if s.Write(func(tx *Tx) error { _, err := tx.Prune(time.Now().Add(time.Hour)); return err }) == nil {
 		t.Fatal("retention hid the damage")
 	}
@@ -183,16 +190,26 @@ func testBackup(t *testing.T, empty func() Location) {
 	exported := sign(t, filled(t, from)).Token
 	_, err := Backup(t.Context(), from, file)
 	must(t, err)
-	_, err = Restore(t.Context(), to, file)
+	draft, err := OpenDraft(t.Context(), file)
+	must(t, err)
+	defer draft.Discard()
+	_, err = draft.CopyTo(t.Context(), to)
 	must(t, err)
 	wantChain(t, open(t, to), exported, 50, "")
-	if _, err := Restore(t.Context(), to, file); err == nil || !strings.Contains(err.Error(), "not empty") {
+	if _, err := draft.CopyTo(t.Context(), to); err == nil || !strings.Contains(err.Error(), "not empty") {
 		t.Fatalf("a second restore gave %v", err)
 	}
 	if _, err := Backup(t.Context(), from, file); err == nil {
 		t.Fatal("a backup replaced a file")
 	}
-	schema, _ := migrations.ReadFile("migrations/00001_initial.sql")
+	var schema []byte
+	files, err := migrations.ReadDir("migrations")
+	must(t, err)
+	for _, file := range files {
+		text, err := migrations.ReadFile("migrations/" + file.Name())
+		must(t, err)
+		schema = append(schema, text...)
+	}
 	if count := strings.Count(string(schema), "CREATE TABLE"); count != len(tables) {
 		t.Fatalf("the schema has %d tables, and a backup %d", count, len(tables))
 	}
@@ -201,7 +218,8 @@ func testBackup(t *testing.T, empty func() Location) {
 func testTwoOpeners(t *testing.T, empty func() Location) {
 	at := empty()
 	stores := []*Store{filled(t, at), open(t, at)}
-	must(t, stores[0].Write(func(tx *Tx) error { return tx.AddVoucher(api.ForEnrolment, "secret", "ada", time.Now().Add(time.Hour)) }))
+	voucher := Voucher{Purpose: api.ForEnrolment, User: "ada", Expires: time.Now().Add(time.Hour)}
+	must(t, stores[0].Write(func(tx *Tx) error { return tx.AddVoucher("secret", voucher) }))
 	var firsts, redeemed atomic.Int64
 	var callers sync.WaitGroup
 	for n := range 40 {
@@ -215,7 +233,7 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 			if first {
 				firsts.Add(1)
 			}
-			if s.Redeem(api.ForEnrolment, "secret", func(*Tx, string) error { return nil }) == nil {
+			if s.Redeem(api.ForEnrolment, "secret", func(*Tx, Voucher) error { return nil }) == nil {
 				redeemed.Add(1)
 			}
 		})
@@ -234,7 +252,7 @@ func testIdentity(t *testing.T, empty func() Location) {
 		if err != nil {
 			return err
 		}
-		if err := tx.AddConfirmation(api.ForLogin, code, "ada", later); err != nil {
+		if err := tx.AddConfirmation(code, Voucher{Purpose: api.ForLogin, User: "ada", Expires: later}); err != nil {
 			return err
 		}
 		if err := tx.AddMachine(api.Machine{ID: "m", User: "ada"}, "key"); err != nil {
@@ -249,7 +267,7 @@ func testIdentity(t *testing.T, empty func() Location) {
 		return tx.Tidy()
 	}))
 	redeem := func(purpose api.Purpose, secret string) error {
-		return s.Redeem(purpose, secret, func(*Tx, string) error { return nil })
+		return s.Redeem(purpose, secret, func(*Tx, Voucher) error { return nil })
 	}
 	if redeem(api.ForLogin, code) == nil || redeem(api.ForLogin, "code "+code) == nil || redeem(api.ForApprovingLogin, "made up") == nil || redeem(api.ForLogin, "made up") != nil {
 		t.Fatal("a confirmation opens to other than its secret and purpose")
@@ -261,8 +279,7 @@ func testIdentity(t *testing.T, empty func() Location) {
 		if changed, err := tx.SavePerson(person); changed || err != nil {
 			return fmt.Errorf("saving the same groups: %v, %w", changed, err)
 		}
-		_, err := tx.ForgetPerson("ada")
-		return err
+		return tx.ForgetName("ada")
 	}))
 	machine, _ := s.MachineByKey("key")
 	version, _ := s.PeopleVersion()

@@ -1,10 +1,8 @@
 package store
 
-import (
-	"time"
-)
+import "time"
 
-// Use implements grant.Ledger for all replicas at once. It does not wait for the writer's turn.
+// Use implements review.Ledger for all replicas at once. It does not wait for the writer's turn.
 func (r Reader) Use(id string, until time.Time) (bool, error) {
 	added, err := all(r, scanValue[string], `INSERT INTO used (id, expires) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id`, hashOf(id), millis(until))
 	return len(added) > 0, err
@@ -25,11 +23,11 @@ func (tx *Tx) Tidy() error {
 	if err := tx.exec(`DELETE FROM vouchers WHERE expires < $1`, now()); err != nil {
 		return err
 	}
-	if err := tx.exec(`DELETE FROM tokens WHERE expires < $1`, now()); err != nil {
+	if err := tx.exec(`DELETE FROM tokens WHERE expires < $1 AND kind <> 'first-admin'`, now()); err != nil {
 		return err
 	}
 	yesterday := millis(time.Now().Add(-24 * time.Hour))
-	if err := tx.exec(`DELETE FROM machines WHERE expires > 0 AND expires < $1`, yesterday); err != nil {
+	if err := tx.exec(`DELETE FROM machines WHERE workload <> '' AND expires < $1`, yesterday); err != nil {
 		return err
 	}
 	keys, err := tx.Keys()

@@ -16,9 +16,10 @@ var (
 	Invite        = jsonhttp.Route[InviteRequest, Invitation]{Path: prefix + "admin/enroll"}
 	ListMachines  = jsonhttp.Route[jsonhttp.None, []Machine]{Path: prefix + "admin/machines"}
 	RevokeMachine = jsonhttp.Route[string, Machine]{Path: prefix + "admin/machines/revoke"}
+	RenewMachine  = jsonhttp.Route[Renewal, Machine]{Path: prefix + "admin/machines/renew"}
 	ListRepos     = jsonhttp.Route[string, []RepoAccess]{Path: prefix + "admin/repos"}
 	ReadAudit     = jsonhttp.Route[AuditQuery, []Record]{Path: prefix + "admin/audit"}
-	VerifyAudit   = jsonhttp.Route[Checkpoint, Chain]{Path: prefix + "admin/audit/verify"}
+	VerifyAudit   = jsonhttp.Route[KnownCheckpoints, Chain]{Path: prefix + "admin/audit/verify"}
 	SignAudit     = jsonhttp.Route[jsonhttp.None, Checkpoint]{Path: prefix + "admin/audit/checkpoint"}
 	CreateLink    = jsonhttp.Route[InviteRequest, Link]{Path: prefix + "admin/link"}
 	ListPeople    = jsonhttp.Route[jsonhttp.None, []Person]{Path: prefix + "admin/people"}
@@ -35,6 +36,14 @@ var (
 type InviteRequest struct {
 	User string        `json:"user"`
 	TTL  time.Duration `json:"ttl"`
+	// NoExpiry is the admin's word that the machine runs the packaged service, whose key agents cannot read.
+	NoExpiry bool `json:"no_expiry,omitempty"`
+}
+
+// Renewal gives a machine's key a new lifetime, or with NoExpiry an endless one.
+type Renewal struct {
+	Machine  string `json:"machine"`
+	NoExpiry bool   `json:"no_expiry,omitempty"`
 }
 
 // Invitation is a one-time enrolment token.
@@ -58,13 +67,14 @@ type TokenKind string
 
 // The kinds of token.
 const (
-	// FirstAdmin is written at first start. It administers and makes tokens, but is nobody, so it cannot approve.
+	// FirstAdmin comes from the gateway's host, and ends when an admin signs in. It administers and makes
+	// tokens, but is nobody, so it cannot approve.
 	FirstAdmin TokenKind = "first-admin"
-	// Automation administers, but neither approves nor makes tokens.
+	// Automation has the rights named at its creation. It neither approves nor makes tokens.
 	Automation TokenKind = "automation"
 	// Personal does what the user's roles allow.
 	Personal TokenKind = "person"
-	// StoredLogin is Personal less approving and making tokens, since an agent may read its file.
+	// StoredLogin is Personal less all that widens anyone's access, since an agent may read its file.
 	StoredLogin TokenKind = "login"
 	// Console is a browser's session. It works only as a cookie.
 	Console TokenKind = "console"
@@ -72,9 +82,10 @@ const (
 
 // TokenRequest asks for a token: a person's if it names a user, else for automation.
 type TokenRequest struct {
-	Name string        `json:"name"`
-	User string        `json:"user,omitempty"`
-	TTL  time.Duration `json:"ttl"`
+	Name   string        `json:"name"`
+	User   string        `json:"user,omitempty"`
+	Rights Rights        `json:"rights,omitempty"`
+	TTL    time.Duration `json:"ttl"`
 }
 
 // Token is a credential for gitgrantctl. Its secret is shown once.
@@ -83,6 +94,7 @@ type Token struct {
 	Name    string    `json:"name"`
 	Kind    TokenKind `json:"kind"`
 	User    string    `json:"user,omitempty"`
+	Rights  Rights    `json:"rights,omitempty"` // of an automation token
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
 	Revoked time.Time `json:"revoked,omitzero"`

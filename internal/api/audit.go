@@ -28,14 +28,15 @@ const (
 	EventRevoke   Event = "revoke"
 	EventToken    Event = "token"
 	EventPolicy   Event = "policy"
-	EventPerson   Event = "person" // a change of what the identity provider says
+	EventPerson   Event = "person" // a change of what the identity provider says, or a name that was forgotten
 	EventKey      Event = "key"
+	EventRestore  Event = "restore"
 )
 
 // Events lists every event.
 var Events = []Event{
 	EventGrant, EventRefusal, EventDecision, EventOutcome, EventHold, EventApproval, EventDenial, EventExpiry,
-	EventInvite, EventEnroll, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey,
+	EventInvite, EventEnroll, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey, EventRestore,
 }
 
 // Verdict is how something that an agent tried was answered.
@@ -131,6 +132,8 @@ type AuditQuery struct {
 	Event  Event         `json:"event,omitempty"`
 	User   string        `json:"user,omitempty"`
 	Repo   reponame.Name `json:"repo,omitempty"`
+	// Floor is where the records of the earlier holders of User end. The issuer sets it, never the caller.
+	Floor int64 `json:"-"`
 }
 
 // Chain is the result of checking the audit chain.
@@ -140,6 +143,18 @@ type Chain struct {
 	Pruned  int64  `json:"pruned,omitempty"` // records that retention has removed
 	Signed  int64  `json:"signed,omitempty"` // the last record that a checkpoint covers
 	Broken  string `json:"broken,omitempty"`
+	// Compared counts the remembered checkpoints that the chain was held against. Retention has passed the others.
+	Compared int `json:"compared,omitempty"`
+	// Checkpoint states the end of a chain that is intact, for the caller to remember.
+	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
+}
+
+// KnownCheckpoints are tokens of checkpoints that were kept outside the store.
+type KnownCheckpoints struct {
+	// Exported must lie within the chain.
+	Exported string `json:"token,omitempty"`
+	// Remembered must lie within it too, unless retention has since removed their records.
+	Remembered []string `json:"remembered,omitempty"`
 }
 
 // Checkpoint is a signed statement of the chain's hash at one record. Seq and Hash repeat what Token says.

@@ -117,7 +117,9 @@ func (b browser) look(name string) {
 
 func (w *world) link(user string) string {
 	w.t.Helper()
-	return w.run(w.FirstAdmin(), "gitgrantctl", "link", user)
+	link, err := w.Administer("link", user)
+	must(w.t, err)
+	return link
 }
 
 // visitor is a plain HTTP client of the console, for what a browser would not send.

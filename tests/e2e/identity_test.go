@@ -112,6 +112,29 @@ func TestSingleSignOn(t *testing.T) {
 	agent.fails("was revoked", "ls-remote", w.RepoURL(payAPI))
 }
 
+// Dex answers 400 invalid_request for a refresh token that was revoked, and 500 invalid_request where the directory
+// behind it does not confirm the person, which may also be an outage.
+func TestAccessEndsAtAProviderThatAnswersInvalidRequest(t *testing.T) {
+	provider := newProvider(t)
+	w := newWorld(t, provider.configure("recheck 1s"))
+	provider.next("dev@example.com", "payments")
+	dev := w.visitor()
+	dev.page("sso")
+	agent := dev.selfEnrol()
+	lapsed := func() bool { return !ctl[[]api.Person](w, "people", "list")[0].Lapsed.IsZero() }
+
+	provider.refusal.Store(&mockoidc.ServerError{Code: 500, Error: "invalid_request"})
+	eventually(t, "access to end", lapsed)
+	agent.fails("no longer vouches for dev@example.com", "ls-remote", w.RepoURL(payAPI))
+	provider.refusal.Store(nil)
+	eventually(t, "access to return after an outage", func() bool { return !lapsed() })
+	agent.git("ls-remote", w.RepoURL(payAPI))
+
+	provider.refusal.Store(&mockoidc.ServerError{Code: 400, Error: "invalid_request"})
+	eventually(t, "access to end", lapsed)
+	agent.fails("no longer vouches for dev@example.com", "ls-remote", w.RepoURL(payAPI))
+}
+
 func TestAccessEndsWhileTheProviderIsDown(t *testing.T) {
 	provider := newProvider(t)
 	w := newWorld(t, provider.configure("recheck 1s\nmax_age 3s"))
@@ -137,10 +160,10 @@ func TestStoredLoginCannotApprove(t *testing.T) {
 	w.fails(w.Base, "cannot make tokens or sign-in links", "gitgrantctl", "tokens", "create", "--user", "grace")
 	w.fails(w.Base, "no token is given", "gitgrantctl", "--url", w.GitURL, "machines")
 
-	automation := w.FirstAdmin().With("GITGRANT_TOKEN=" + ctl[api.Token](w, "tokens", "create", "--name", "ci").Secret)
+	automation := w.automation(api.AllRights...)
 	w.fails(automation, "only a person decides", "gitgrantctl", "approvals", "approve", id)
 	w.fails(automation, "an automation token cannot", "gitgrantctl", "link", "grace")
-	brief := ctl[api.Token](w, "tokens", "create", "--name", "brief", "--ttl", "1ms")
+	brief := ctl[api.Token](w, "tokens", "create", "--name", "brief", "--allow", "list", "--ttl", "1ms")
 	w.fails(w.FirstAdmin().With("GITGRANT_TOKEN="+brief.Secret), "expired", "gitgrantctl", "machines")
 
 	w.signedIn("grace").confirm(w.start(terminal, "gitgrantctl", "login", "--approve"))
@@ -148,6 +171,12 @@ func TestStoredLoginCannotApprove(t *testing.T) {
 	push.succeeds()
 	w.run(w.Base, "gitgrantctl", "logout")
 	w.fails(w.Base, "no gateway is named", "gitgrantctl", "machines")
+
+	// A damaged login is an error, and is not also called absent.
+	write(t, w.Path("home", ".config", "gitgrantctl", "login.json"), "{")
+	logout := w.start(w.Base, "gitgrantctl", "logout")
+	logout.fails("is damaged")
+	lacks(t, logout.output(), "No login is stored")
 }
 
 func TestWorkloadEnrolsWithItsPlatformsToken(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -22,8 +23,26 @@ func (s *Stack) FirstAdmin() Env {
 	return s.ctl("GITGRANT_TOKEN_FILE=" + s.Path(s.Gateway.Name, "issuer", "admin.token"))
 }
 
+// Administer runs gitgrantctl with the first admin token. Where that has ended, it has the gateway's host make another.
+func (s *Stack) Administer(args ...string) (string, error) {
+	env := s.FirstAdmin()
+	out, err := env.Run(s.Dir, "gitgrantctl", args...)
+	if err == nil || !strings.Contains(err.Error(), "the first admin token has ended") {
+		return out, err
+	}
+	token, err := s.Gateway.Env().Run(s.Dir, "caddy", "gitgrant", "admin-token", "--config", s.Gateway.Caddyfile())
+	if err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(env.Get("GITGRANT_TOKEN_FILE"), []byte(token), 0o600); err != nil {
+		return "", err
+	}
+	return env.Run(s.Dir, "gitgrantctl", args...)
+}
+
 func (s *Stack) ctl(token string) Env {
 	env := Env{"PATH=" + s.Base.Get("PATH"), "GORACE=" + s.Base.Get("GORACE"), "GITGRANT_URL=" + s.Gateway.URL, "GITGRANT_CA_FILE=" + s.Path("ca.pem"), token}
+	env = env.With("GITGRANT_CHECKPOINTS=" + s.Path("checkpoints"))
 	if proxy := s.Base.Get("HTTPS_PROXY"); proxy != "" {
 		env = env.With("HTTPS_PROXY=" + proxy)
 	}
@@ -32,7 +51,7 @@ func (s *Stack) ctl(token string) Env {
 
 // Person returns gitgrantctl's environment for a user.
 func (s *Stack) Person(user string) (Env, error) {
-	token, err := s.FirstAdmin().Run(s.Dir, "gitgrantctl", "tokens", "create", "--user", user)
+	token, err := s.Administer("tokens", "create", "--user", user)
 	return s.ctl("GITGRANT_TOKEN=" + token), err
 }
 
@@ -52,7 +71,7 @@ func (s *Stack) Machine(user, name string) (Env, *Process, error) {
 
 // Enrol runs a `gitgrant enroll` command with a new token for the user.
 func (s *Stack) Enrol(user string, enroll *exec.Cmd) error {
-	token, err := s.FirstAdmin().Run(s.Dir, "gitgrantctl", "enroll", user)
+	token, err := s.Administer("enroll", user)
 	if enroll.Stdin, enroll.Args = strings.NewReader(token), append(enroll.Args, "--ca-file", s.Path("ca.pem")); err == nil {
 		_, err = Output(enroll)
 	}

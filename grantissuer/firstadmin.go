@@ -1,0 +1,116 @@
+package grantissuer
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/atomicfile"
+)
+
+// The first admin token lets in the first admin, and later one who is locked out. Since it makes anyone's sign-in
+// link, it ends as soon as an admin signs in, and only the gateway's host can make another.
+
+const firstAdminLifetime = 30 * 24 * time.Hour
+
+// onHost names, in audit records, whoever runs a command on the gateway's host.
+const onHost = "the gateway's host"
+
+func firstAdminToken(lifetime time.Duration) api.Token {
+	return api.Token{Name: "first-admin", Kind: api.FirstAdmin, Expires: time.Now().Add(lifetime).UTC()}
+}
+
+// settleFirstAdmin writes the token at a store's very first start. At a later one, it ends a token that has outlived
+// an admin's sign-in: one from store format 1, or one whose signed-in user the new policy makes an admin.
+func (i *Issuer) settleFirstAdmin(tx *store.Tx) error {
+	started, err := tx.HasRecords()
+	if err != nil {
+		return err
+	}
+	if !started {
+		return i.writeFirstAdmin(tx)
+	}
+	tokens, err := liveFirstAdmins(tx)
+	if err != nil || len(tokens) == 0 {
+		return err
+	}
+	records, err := tx.Records(api.AuditQuery{Event: api.EventToken, Since: tokens[0].Created, Limit: maxAuditPage})
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		signedIn := record.By == record.User && strings.HasPrefix(record.Note, "created ")
+		if signedIn && i.InForce().IsAdmin(record.User) {
+			return endFirstAdmin(tx, record.User)
+		}
+	}
+	return nil
+}
+
+func (i *Issuer) writeFirstAdmin(tx *store.Tx) error {
+	token, err := addToken(tx, firstAdminToken(firstAdminLifetime), "")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(i.dir, "admin.token")
+	i.Log.Info("writing the first admin token", zap.String("path", path))
+	return atomicfile.Write(path, []byte(token.Secret+"\n"), 0o600)
+}
+
+func liveFirstAdmins(tx *store.Tx) ([]api.Token, error) {
+	tokens, err := tx.Tokens()
+	return slices.DeleteFunc(tokens, func(t api.Token) bool { return t.Kind != api.FirstAdmin || !t.Revoked.IsZero() }), err
+}
+
+func endFirstAdmin(tx *store.Tx, by string) error {
+	tokens, err := liveFirstAdmins(tx)
+	if err != nil {
+		return err
+	}
+	for _, token := range tokens {
+		if _, err := tx.RevokeToken(token.ID); err != nil {
+			return err
+		}
+		if err := auditToken(tx, "ended", token, by); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// signIn gives a person a session or a login. The policy must already hold that person.
+func signIn(tx *store.Tx, token api.Token, inForce *policy.Policy) (api.Token, error) {
+	token, err := addToken(tx, token, token.User)
+	if err != nil || !inForce.IsAdmin(token.User) {
+		return token, err
+	}
+	return token, endFirstAdmin(tx, token.User)
+}
+
+// NewAdminToken replaces the first admin token. Being able to open the store is the caller's only authority.
+func NewAdminToken(ctx context.Context, at store.Location, lifetime time.Duration) (token api.Token, _ error) {
+	if lifetime <= 0 || lifetime > firstAdminLifetime {
+		return token, errors.New("an admin token lasts more than nothing and at most 30 days")
+	}
+	s, err := store.OpenUsed(ctx, at)
+	if err != nil {
+		return token, err
+	}
+	defer s.Close()
+	err = s.Write(func(tx *store.Tx) (err error) {
+		if err := endFirstAdmin(tx, onHost); err != nil {
+			return err
+		}
+		token, err = addToken(tx, firstAdminToken(lifetime), onHost)
+		return err
+	})
+	return token, err
+}

@@ -1,0 +1,63 @@
+package grantissuer
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+)
+
+// forgetPerson ends all that a name holds, whether it comes from the identity provider or from a `user` line,
+// and even after that line was removed.
+func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (api.Person, error) {
+	name := policy.Fold(typed)
+	unknown := notFound("the gateway knows nobody as %.200q; `gitgrantctl people list` and the Caddyfile name them", typed)
+	if !policy.ValidUser(name) {
+		return api.Person{}, unknown
+	}
+	traced, err := i.store.HasTraceOf(name)
+	if err != nil {
+		return api.Person{}, err
+	}
+	if !traced && !i.InForce().HasUser(name) {
+		return api.Person{}, unknown
+	}
+	person := api.Person{Name: name}
+	err = i.store.Write(func(tx *store.Tx) error {
+		stored, err := tx.Person(name)
+		if err == nil {
+			person = stored.Person
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		theirs := func(r api.Request) bool { return r.User == name }
+		if err := endUsableRequests(tx, "its user's access ended", theirs); err != nil {
+			return err
+		}
+		const note = "forgotten; machines and tokens revoked"
+		if err := tx.Audit(api.Entry{Event: api.EventPerson, User: name, By: admin.String(), Note: note}); err != nil {
+			return err
+		}
+		return tx.ForgetName(name)
+	})
+	return person, err
+}
+
+// endUsableRequests ends open requests, and approvals that have not been used.
+func endUsableRequests(tx *store.Tx, reason string, selected func(api.Request) bool) error {
+	requests, err := tx.UsableRequests()
+	if err != nil {
+		return err
+	}
+	for _, request := range requests {
+		if !selected(request) {
+			continue
+		}
+		if err := closeRequest(tx, &request, api.Expired, reason); err != nil {
+			return err
+		}
+	}
+	return nil
+}

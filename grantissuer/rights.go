@@ -1,0 +1,147 @@
+package grantissuer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+)
+
+// Caller is whoever holds a token for gitgrantctl or the console. A machine's key never makes one.
+type Caller struct {
+	api.Token
+	// Admin says that the caller deals with everybody's things. checkRight says what it may do with them.
+	Admin bool
+}
+
+// String names the caller in audit records.
+func (c Caller) String() string {
+	return cmp.Or(c.User, fmt.Sprintf("token %s (%s)", c.Name, c.ID))
+}
+
+// inPerson reports whether the credential is one that only the person should hold.
+func (c Caller) inPerson() bool { return c.Kind == api.Personal || c.Kind == api.Console }
+
+// scope returns the one user whose machines and records the caller may see, or "" for everybody's.
+func (c Caller) scope() string {
+	if c.Admin {
+		return ""
+	}
+	return c.User
+}
+
+// checkRight refuses a kind of credential that cannot exercise a right, whatever the roles of its person.
+func (c Caller) checkRight(right api.Right) error {
+	switch {
+	case c.inPerson(), c.Kind == api.FirstAdmin:
+		return nil
+	case c.Kind == api.StoredLogin && right.Widens():
+		return refuse("a stored login cannot give anyone access, since an agent may read it; " +
+			"run `gitgrantctl login --approve`")
+	case c.Kind == api.StoredLogin, slices.Contains(c.Rights, right):
+		return nil
+	}
+	return refuse("%s lacks the right `%s`; ask an admin for one made with `--allow %[2]s`", c, right)
+}
+
+// checkMayMint keeps a credential that cannot approve from making one that can.
+func (c Caller) checkMayMint() error {
+	switch {
+	case c.inPerson(), c.Kind == api.FirstAdmin:
+		return nil
+	case c.Kind == api.StoredLogin:
+		return refuse("a stored login cannot make tokens or sign-in links, since an agent may read it; " +
+			"run `gitgrantctl login --approve`")
+	}
+	return refuse("an automation token cannot make tokens or sign-in links; use an admin's own token")
+}
+
+// Authenticate returns the holder of a browser's cookie, or else of a token.
+func (i *Issuer) Authenticate(secret string, cookie bool) (Caller, error) {
+	token, err := i.store.LiveToken(secret)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return Caller{}, err
+	}
+	if err != nil || cookie != (token.Kind == api.Console) {
+		return Caller{}, i.refuseToken(secret)
+	}
+	if err := i.syncPeople(); err != nil {
+		return Caller{}, err
+	}
+	if token.User != "" && !i.InForce().HasUser(token.User) {
+		return Caller{}, unauthorized("the policy no longer has the user %s; sign in again, or ask an admin", token.User)
+	}
+	return Caller{token, token.User == "" || i.InForce().IsAdmin(token.User)}, nil
+}
+
+func (i *Issuer) refuseToken(secret string) error {
+	kind, _ := i.store.KindOfToken(secret) // it only chooses the advice
+	if kind == api.FirstAdmin {
+		return unauthorized("the first admin token has ended, as it does when an admin signs in; use your own login, " +
+			"or run `caddy gitgrant admin-token` on the gateway's host")
+	}
+	return unauthorized("the token is wrong, expired or revoked; run `gitgrantctl login`, or ask an admin for a new one")
+}
+
+// guard authenticates the caller of a route, and refuses one whom the route is not for.
+type guard = func(*http.Request) (Caller, error)
+
+func (i *Issuer) byToken(r *http.Request) (Caller, error) {
+	return i.Authenticate(jsonhttp.BearerOf(r), false)
+}
+
+// byRight admits admins, and other people too, whom the route must then keep to what is theirs.
+func (i *Issuer) byRight(right api.Right) guard {
+	return func(r *http.Request) (Caller, error) {
+		c, err := i.byToken(r)
+		if err != nil {
+			return c, err
+		}
+		return c, c.checkRight(right)
+	}
+}
+
+// byMinter admits those who may make a credential that can approve.
+func (i *Issuer) byMinter(r *http.Request) (Caller, error) {
+	c, err := i.byToken(r)
+	if err != nil {
+		return c, err
+	}
+	return c, c.checkMayMint()
+}
+
+// adminOnly narrows a guard to admins.
+func adminOnly(admit guard) guard {
+	return func(r *http.Request) (Caller, error) {
+		c, err := admit(r)
+		if err == nil && !c.Admin {
+			return c, refuse("%s holds no role with `admin`; ask an admin to do this", c)
+		}
+		return c, err
+	}
+}
+
+// readRights cleans the rights that were typed for an automation token.
+func readRights(typed api.Rights) (api.Rights, error) {
+	var rights api.Rights
+	for _, word := range typed {
+		right := api.Right(foldID(string(word)))
+		switch {
+		case right == "", slices.Contains(rights, right):
+		case slices.Contains(api.AllRights, right):
+			rights = append(rights, right)
+		default:
+			return nil, badRequest("there is no right %.50q; choose among %s", word, api.AllRights)
+		}
+	}
+	if rights == nil {
+		return nil, badRequest("an automation token gets only the rights that you name; add --allow with some of %s",
+			api.AllRights)
+	}
+	return rights, nil
+}
