@@ -39,7 +39,26 @@ type lfsAnswer struct {
 	} `json:"error"`
 }
 
+// batch fails if the upstream refuses any of the objects.
 func (r *Remote) batch(ctx context.Context, operation string, access Access, objects []lfs.Object) ([]lfsAnswer, error) {
+	answers, err := r.askBatch(ctx, operation, access, objects)
+	for _, answer := range answers {
+		if answer.Error != nil {
+			return nil, r.refusedLFS(operation, answer)
+		}
+	}
+	return answers, err
+}
+
+func (r *Remote) refusedLFS(operation string, answer lfsAnswer) error {
+	status := answer.Error.Code
+	return Failure("%s refused to %s LFS object %.10s (%d %s); check that it was pushed, and the LFS quota",
+		r.upstream.Name, operation, answer.OID, status, http.StatusText(status))
+}
+
+func (r *Remote) askBatch(
+	ctx context.Context, operation string, access Access, objects []lfs.Object,
+) ([]lfsAnswer, error) {
 	body, err := json.Marshal(struct {
 		Operation string       `json:"operation"`
 		Transfers []string     `json:"transfers"`
@@ -60,12 +79,8 @@ func (r *Remote) batch(ctx context.Context, operation string, access Access, obj
 	answers := make([]lfsAnswer, len(objects))
 	for i, object := range objects {
 		at := slices.IndexFunc(batch.Objects, func(a lfsAnswer) bool { return a.OID == object.OID })
-		switch {
-		case at < 0:
+		if at < 0 {
 			return nil, Failure("%s gave no answer on LFS object %.10s; try again", r.upstream.Name, object.OID)
-		case batch.Objects[at].Error != nil:
-			status := batch.Objects[at].Error.Code
-			return nil, Failure("%s refused to %s LFS object %.10s (%d %s); check that it was pushed, and the LFS quota", r.upstream.Name, operation, object.OID, status, http.StatusText(status))
 		}
 		answers[i] = batch.Objects[at]
 		answers[i].Object = object
@@ -132,6 +147,26 @@ func (r *Remote) DownloadLFS(ctx context.Context, object lfs.Object) (io.ReadClo
 		return nil, Failure("%s does not offer LFS object %.10s; check that it was pushed", r.upstream.Name, object.OID)
 	}
 	return r.act(ctx, http.MethodGet, answers[0].Actions.Download, Read, "", sectionOf(nil))
+}
+
+// MissingLFS returns the objects that the upstream does not have. Where it does not say, that is an error.
+func (r *Remote) MissingLFS(ctx context.Context, objects []lfs.Object) (missing []lfs.Object, _ error) {
+	for chunk := range slices.Chunk(objects, lfsBatchSize) {
+		answers, err := r.askBatch(ctx, "download", Read, chunk)
+		if err != nil {
+			return nil, err
+		}
+		for _, answer := range answers {
+			switch {
+			case answer.Error == nil && answer.Actions.Download != nil:
+			case answer.Error == nil, answer.Error.Code == http.StatusNotFound, answer.Error.Code == http.StatusGone:
+				missing = append(missing, answer.Object)
+			default:
+				return nil, r.refusedLFS("download", answer)
+			}
+		}
+	}
+	return missing, nil
 }
 
 // UploadLFS stores the objects that the upstream lacks, and returns those that it has sent, also beside an error.

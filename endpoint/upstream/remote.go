@@ -194,7 +194,9 @@ type watchedBody struct {
 func (b watchedBody) Close() error { return b.close() }
 
 func (r *Remote) checkType(req request, resp *http.Response) (io.ReadCloser, error) {
-	if got, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")); got != req.accepts {
+	got, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	lfsAsJSON := req.accepts == lfsMediaType && got == "application/json" // as GitHub answers
+	if got != req.accepts && !lfsAsJSON {
 		resp.Body.Close()
 		return nil, errors.Join(Failure("%s did not answer as a git server; ask the gateway's operator to check its URL", r.upstream.Name), ErrLost)
 	}

@@ -36,7 +36,7 @@ func (s *Server) signature(method, path string) string {
 }
 
 func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request, target repo, batch lfsBatch) {
-	w.Header().Set("Content-Type", lfsType)
+	w.Header().Set("Content-Type", "application/json; charset=utf-8") // not the type that was asked for
 	switch {
 	case batch.Operation == "":
 		w.WriteHeader(http.StatusNotFound) // locks, too
