@@ -54,13 +54,14 @@ func TestRefreshReadsTheAnswerAboutThePerson(t *testing.T) {
 	basic, both := []string{"client_secret_basic"}, []string{"client_secret_basic", "client_secret_post"}
 	badClient, badRequest := answer{401, invalidClient}, answer{400, invalidRequest}
 	badGrant, down := answer{400, invalidGrant}, answer{503, "temporarily_unavailable"}
+	failed := answer{500, invalidRequest}
 	for name, c := range map[string]struct {
 		endpoint tokenEndpoint
 		want     error // nil for a failure that says nothing of the person
 		calls    int64
 	}{
 		"a revoked token at Dex":             {tokenEndpoint{both, true, badRequest, badRequest}, ErrGone, 2},
-		"a failed connector at Dex":          {tokenEndpoint{basic, true, badClient, answer{500, invalidRequest}}, ErrDoubt, 1},
+		"a failed connector at Dex":          {tokenEndpoint{basic, true, badClient, failed}, ErrDoubt, 1},
 		"a client registered for the header": {tokenEndpoint{both, true, badClient, badGrant}, ErrGone, 2},
 		"a client registered for the form":   {tokenEndpoint{both, false, badClient, badRequest}, ErrGone, 2},
 		"discovery names one style":          {tokenEndpoint{both[1:], false, badClient, badGrant}, ErrGone, 1},

@@ -96,5 +96,6 @@ func (w *Workload) verify(ctx context.Context, token string) (Job, error) {
 		}
 	}
 	signed := token[:strings.LastIndex(token, ".")]
-	return Job{w, verified.Subject, fmt.Sprintf("%x", sha256.Sum256([]byte(signed))), verified.IssuedAt, verified.Expiry}, nil
+	id := fmt.Sprintf("%x", sha256.Sum256([]byte(signed)))
+	return Job{w, verified.Subject, id, verified.IssuedAt, verified.Expiry}, nil
 }

@@ -86,7 +86,10 @@ func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
 		}
 		return n
 	}
-	args := []any{q.Floor, bound(q.Before), millis(q.Since), bound(millis(q.Until)), q.User, q.Repo.Key(), string(q.Event), q.Limit}
+	args := []any{
+		q.Floor, bound(q.Before), millis(q.Since), bound(millis(q.Until)),
+		q.User, q.Repo.Key(), string(q.Event), q.Limit,
+	}
 	if q.Floor > 0 {
 		// What an earlier holder's machine had under way is recorded after the name was freed.
 		query += `AND NOT EXISTS (SELECT 1 FROM machines

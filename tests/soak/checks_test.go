@@ -84,7 +84,8 @@ func (s *soak) checkRecords() {
 			s.t.Errorf("%v was called successful, and is not upstream", c)
 		}
 	}
-	if chain, err := api.VerifyAudit.Call(s.t.Context(), s.approver, api.KnownCheckpoints{}); err != nil || chain.Broken != "" {
+	chain, err := api.VerifyAudit.Call(s.t.Context(), s.approver, api.KnownCheckpoints{})
+	if err != nil || chain.Broken != "" {
 		s.t.Errorf("the chain does not verify: %s %v", chain.Broken, err)
 	}
 	s.t.Logf("%d changes upstream, %d pushes called successful, %d approvals used, %d steps failed or refused, %d audit records",
