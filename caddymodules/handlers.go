@@ -31,6 +31,9 @@ func init() {
 		caddy.RegisterModule(h)
 		httpcaddyfile.RegisterHandlerDirective(info.ID.Name(), func(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
 			fresh := info.New().(handler)
+			if issuer, ok := fresh.(*IssuerHandler); ok {
+				issuer.AdminAddress = adminAddressOf(helper)
+			}
 			return fresh, fresh.UnmarshalCaddyfile(helper.Dispenser)
 		})
 		// Ahead of handle and route, which would otherwise take the request first.
@@ -39,7 +42,13 @@ func init() {
 }
 
 // IssuerHandler serves the issuer's API, keys and console, and passes other requests on.
-type IssuerHandler struct{ app *App }
+type IssuerHandler struct {
+	// AdminAddress repeats where Caddy's admin API listens, which a module cannot ask Caddy,
+	// so that `gitgrant doctor` can check it. The Caddyfile's adapter sets it.
+	AdminAddress string `json:"admin_address,omitempty"`
+
+	app *App
+}
 
 // CaddyModule implements caddy.Module.
 func (*IssuerHandler) CaddyModule() caddy.ModuleInfo {
@@ -56,10 +65,15 @@ func (*IssuerHandler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 
 // Provision implements caddy.Provisioner.
 func (h *IssuerHandler) Provision(ctx caddy.Context) (err error) {
-	if h.app, err = appOf(ctx); err == nil && h.app.Issuer != nil {
-		err = errors.New("the issuer runs elsewhere: remove git_grant_issuer, or the issuer option")
+	h.app, err = appOf(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	if h.app.Issuer != nil {
+		return errors.New("the issuer runs elsewhere: remove git_grant_issuer, or the issuer option")
+	}
+	h.app.running.adminAddress = h.AdminAddress
+	return nil
 }
 
 func (h *IssuerHandler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {

@@ -41,6 +41,8 @@ type running struct {
 	endpoint  *endpoint.Endpoint
 	forIssuer jsonhttp.Server // the endpoint's routes for an issuer elsewhere
 	readiness readiness
+	// adminAddress is that of Caddy's admin API, as the issuer's handler gives it.
+	adminAddress string
 
 	mu       sync.Mutex
 	leases   []string // keys in the pool
@@ -106,6 +108,7 @@ func (a *App) startIssuer(state *grantissuer.State) error {
 	config := a.issuing
 	config.URL, config.Policy, config.PolicyDigest = a.PublicURL, a.policy, fmt.Sprintf("%x", sha256.Sum256(text))
 	config.Limits, config.Retention = a.Limits.Limits, time.Duration(a.Retention)
+	config.Host = a.host()
 	config.Observer, config.Stopping, config.Log = a.startObserver(), caddy.Exiting, a.log
 	if a.Endpoint != nil {
 		config.EndpointURL, config.Forge, config.PeerSecret = a.Endpoint.URL, a.Endpoint.client(), a.Endpoint.secret

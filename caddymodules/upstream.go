@@ -28,9 +28,10 @@ type Upstream struct {
 	// CredentialRaw is left out where the endpoint runs elsewhere.
 	CredentialRaw json.RawMessage `json:"credential,omitempty" caddy:"namespace=gitgrant.credentials inline_key=type"`
 
-	http        *http.Client
-	credential  upstream.Credential
-	fingerprint string // of all that defines it, so that a reload keeps an unchanged one
+	http         *http.Client
+	credential   upstream.Credential
+	secretSource string // the credential's secret as configured, such as {file.PATH}
+	fingerprint  string // of all that defines it, so that a reload keeps an unchanged one
 }
 
 // CredentialModule is a guest module in the gitgrant.credentials namespace.
@@ -61,6 +62,12 @@ func (u *Upstream) provision(ctx caddy.Context) error {
 	module, err := ctx.LoadModule(u, "CredentialRaw")
 	if err != nil {
 		return err
+	}
+	switch credential := module.(type) {
+	case *GitHubApp:
+		u.secretSource = credential.PrivateKey
+	case *Token:
+		u.secretSource = credential.Secret
 	}
 	var ca []byte
 	if u.http, ca, err = httpClient(u.CAFile); err != nil {

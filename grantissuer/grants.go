@@ -15,55 +15,8 @@ import (
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
-
-// locate finds the repository that a machine names. An error with api.CodeUnserved sends git its own way.
-func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy.Subject, error) {
-	s := policy.Subject{User: a.User}
-	name, err := reponame.Parse(string(target.Repo))
-	if err != nil {
-		return s, badRequest("%v", err)
-	}
-	s.Repo.Name = name
-	for _, upstream := range i.Upstreams {
-		if upstream.Origin == target.Origin {
-			s.Upstream = upstream.Name
-		}
-	}
-	if s.Upstream == "" {
-		return s, notFound("the gateway does not serve %.200s", target.Origin).With(api.CodeUnserved)
-	}
-	if !i.InForce().HasRoleOn(a.User, s.Upstream) {
-		return s, notFound("%s holds no role on %s", a.User, s.Upstream).With(api.CodeUnserved)
-	}
-	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: s.Upstream, Name: name})
-	if err != nil {
-		return s, err
-	}
-	if repo == nil {
-		return s, notFound("%s does not list %s for the gateway", s.Upstream, name).With(api.CodeUnserved)
-	}
-	found := policy.Subject{User: s.User, Upstream: s.Upstream, Repo: *repo}
-	switch {
-	case repo.Name.Key() == name.Key():
-		return found, nil
-	case i.InForce().Covers(found):
-		return s, refuse("%s was renamed to %s; run `git remote set-url origin %s/%[2]s.git`", name, repo.Name, target.Origin)
-	}
-	return s, refuse("%s was renamed, and no role of %s covers its new name; ask an admin", name, a.User)
-}
-
-func (i *Issuer) isServed(ctx context.Context, a agent, target api.Target) (api.Served, error) {
-	// A machine without standing learns nothing. That and any other fault is the grant's to report and audit.
-	if i.checkStanding(a.Machine) == nil {
-		if _, err := i.locate(ctx, a, target); jsonhttp.Is(err, api.CodeUnserved) {
-			return api.Served{WhyNot: err.Error()}, nil
-		}
-	}
-	return api.Served{Served: true}, nil
-}
 
 // grant answers a request for a grant. Whatever the answer, its record is on disk first.
 func (i *Issuer) grant(ctx context.Context, a agent, req api.GrantRequest) (api.GrantAnswer, error) {
@@ -116,13 +69,13 @@ func (g *granting) decide(ctx context.Context) (err error) {
 	g.subject, err = g.locate(ctx, g.agent, g.request.Target)
 	g.entry.Upstream, g.entry.Repo, g.entry.RepoID = g.subject.Upstream, g.subject.Repo.Name, g.subject.Repo.ID
 	if revoked := g.checkStanding(g.agent.Machine); revoked != nil {
-		return revoked
+		return uncovered(revoked)
 	}
 	if err != nil {
 		return err
 	}
 	if g.entry.Role = g.InForce().Role(g.subject, g.request.Op); g.entry.Role == "" {
-		return refuse("%s", g.InForce().NoRole(g.subject, g.request.Op))
+		return uncovered(refuse("%s", g.InForce().NoRole(g.subject, g.request.Op)))
 	}
 	switch {
 	case g.request.Op == grant.Fetch:

@@ -30,6 +30,7 @@ type Config struct {
 	URL         string // where clients reach the issuer
 	EndpointURL string // the audience of its grants
 	Upstreams   []Upstream
+	Host        api.GatewayHost
 	Policy      *policy.Policy
 	// PolicyDigest names the policy in the audit record of its loading.
 	PolicyDigest string
@@ -109,7 +110,7 @@ func (i *Issuer) route() {
 	jsonhttp.Handle(s, api.RetireKey, i.byAnyKey, i.retireKey)
 
 	jsonhttp.Handle(s, api.OpenSession, i.byKey, i.openSession)
-	jsonhttp.Handle(s, api.IsServed, i.bySession, i.isServed)
+	jsonhttp.Handle(s, api.GetScope, i.bySession, i.scope)
 	jsonhttp.Handle(s, api.Grant, i.bySession, i.grant)
 	jsonhttp.Handle(s, api.Await, i.bySession, i.awaitForAgent)
 	jsonhttp.Handle(s, api.ListTools, i.bySession, i.listTools)

@@ -1,5 +1,6 @@
-// Command git-remote-gitgrant is the remote helper that git starts for gitgrant:: URLs.
-// It holds no secret: it relays git's own protocol to the machine's gitgrant service.
+// Command git-remote-gitgrant is what git starts for a remote: as the helper for gitgrant:: URLs, and in place of
+// git-remote-https and of ssh. For a governed owner it relays git's own protocol to the machine's gitgrant service.
+// Any other remote it hands to the transport that git would have used. It holds no secret.
 package main
 
 import (
@@ -13,44 +14,60 @@ import (
 
 	"github.com/gitgrant/gitgrant/helper/lfsagent"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 	"github.com/gitgrant/gitgrant/internal/version"
 )
 
 func main() {
-	if len(os.Args) == 2 && os.Args[1] == "--version" {
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == "--version":
 		fmt.Println("git-remote-gitgrant version", version.Build)
-		return
-	}
-	if len(os.Args) == 2 && os.Args[1] == lfsagent.Flag {
+	case len(args) == 1 && args[0] == lfsagent.Flag:
 		if lfsagent.Run(os.Stdin, os.Stdout) != nil {
 			os.Exit(1)
 		}
-		return
-	}
-	if len(os.Args) != 3 {
+	case len(args) > 0 && args[0] == local.SSHFlag:
+		err = asSSH(args[1:])
+	case len(args) == 2:
+		err = asRemoteHelper(args[0], args[1])
+	default:
 		fmt.Fprintln(os.Stderr, "git starts this program by itself; run git under `gitgrant run`")
 		os.Exit(2)
 	}
-	if err := run(os.Args[1], os.Args[2]); err != nil {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok { // the other transport has said why
+		os.Exit(exit.ExitCode())
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "gitgrant:", safetext.Line(err.Error()))
 		os.Exit(128)
 	}
 }
 
-func run(remote, url string) error {
+func asRemoteHelper(name, typed string) error {
+	remote := route.Parse(typed)
+	if !remote.IsHTTP() {
+		return errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
+	}
+	url, err := route.Governed(remote, "")
+	if err != nil {
+		return err
+	}
+	if url == "" {
+		return handOver(exec.Command("git", "remote-"+remote.Scheme, name, typed))
+	}
 	service, err := local.Greet(local.Hello{URL: url})
 	if err != nil {
 		return err
 	}
-	if !service.Welcome.Served {
-		service.Close()
-		return handOver(remote, url, service.Welcome.WhyNot)
-	}
 	defer service.Close()
-	stdin := bufio.NewReader(os.Stdin)
+	s := session{
+		service: service, url: url, gitDir: os.Getenv("GIT_DIR"),
+		fromGit: bufio.NewReader(os.Stdin), toGit: os.Stdout,
+	}
 	for {
-		line, err := stdin.ReadString('\n')
+		line, err := s.fromGit.ReadString('\n')
 		command, argument, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		switch {
 		case errors.Is(err, io.EOF), command == "":
@@ -58,19 +75,22 @@ func run(remote, url string) error {
 		case command == "capabilities":
 			fmt.Print("connect\n\n")
 		case command == "connect":
-			return relay(service, argument, stdin)
+			return s.connect(argument)
 		default:
 			return fmt.Errorf("git asked for %q, which this helper does not offer", command)
 		}
 	}
 }
 
-// handOver gives the whole dialogue to git's own transport, before any of it has been read.
-func handOver(remote, url, why string) error {
-	cmd := exec.Command("git", "remote-https", remote, url)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s, so git went there directly and failed; if the gateway should serve it, ask an admin", why)
+// handOver gives the whole dialogue to the person's own transport, before any of it has been read.
+func handOver(transport *exec.Cmd) error {
+	transport.Stdin, transport.Stdout, transport.Stderr = os.Stdin, os.Stdout, os.Stderr
+	transport.Env = local.Unwired(os.Environ())
+	if err := transport.Start(); err != nil {
+		return err
 	}
-	return nil
+	// Git learns that the transport has ended from its pipes, so this process must not keep them open.
+	os.Stdin.Close()
+	os.Stdout.Close()
+	return transport.Wait()
 }

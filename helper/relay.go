@@ -7,41 +7,71 @@ import (
 	"io"
 	"os"
 
+	"github.com/gitgrant/gitgrant/helper/anonymous"
 	"github.com/gitgrant/gitgrant/helper/lfsagent"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 )
 
-func relay(service *local.Conn, gitService string, stdin *bufio.Reader) error {
+// session is one run of git against a governed repository.
+type session struct {
+	service *local.Conn
+	url     string
+	gitDir  string
+	fromGit *bufio.Reader
+	toGit   io.Writer
+}
+
+// connect serves one of git's services. What the gateway does not cover can only be read, and only if it is public.
+func (s session) connect(gitService string) error {
+	err := s.relay(gitService)
+	refusal, ok := errors.AsType[local.Uncovered](err)
+	if !ok || gitService != "git-upload-pack" {
+		return err
+	}
+	err = anonymous.Fetch(s.url, s.fromGit, s.toGit)
+	if errors.Is(err, anonymous.ErrNotPublic) {
+		return refusal
+	}
+	return err
+}
+
+func (s session) relay(gitService string) error {
 	var packs *installer
 	var outbox *lfsagent.Outbox
 	switch gitService {
 	case "git-upload-pack":
 		packs = newInstaller()
 	case "git-receive-pack":
-		outbox = lfsagent.OpenOutbox(os.Getenv("GIT_DIR"))
+		outbox = lfsagent.OpenOutbox(s.gitDir)
 		defer outbox.Close()
 	}
-	if err := local.Send(service, local.Connect{Service: gitService, ReadyPacks: packs != nil}); err != nil {
+	if err := s.service.Connect(local.Connect{Service: gitService, ReadyPacks: packs != nil}); err != nil {
 		return err
+	}
+	// Nothing may be taken from git until it is clear who serves it.
+	if gitService == "git-upload-pack" {
+		if err := s.service.AwaitCovered(); err != nil {
+			return err
+		}
 	}
 	uploaded := make(chan struct{})
 	go func() {
 		defer close(uploaded)
-		if upload(service, stdin, outbox) != nil {
+		if upload(s.service, s.fromGit, outbox) != nil {
 			// The service has answered early. Git reads that answer only after it has written everything.
-			_, _ = io.Copy(io.Discard, stdin)
+			_, _ = io.Copy(io.Discard, s.fromGit)
 		}
-		_ = service.CloseWrite() // ends a pushed pack
+		_ = s.service.CloseWrite() // ends a pushed pack
 	}()
-	err := receive(service.Packets, packs, uploaded)
+	err := receive(s.service.Packets, s.toGit, packs, uploaded)
 	closeErr := packs.close()
-	err = errors.Join(err, closeErr)
-	if err == nil {
-		os.Stdout.Close()
-		<-uploaded
+	if err != nil || closeErr != nil {
+		return errors.Join(err, closeErr)
 	}
-	return err
+	os.Stdout.Close()
+	<-uploaded
+	return nil
 }
 
 // upload sends what git writes. Around a push it puts the LFS objects that git's pre-push hook has listed.
@@ -60,7 +90,7 @@ func upload(service io.Writer, stdin *bufio.Reader, outbox *lfsagent.Outbox) err
 	return files.Send(service)
 }
 
-func receive(packets pktline.Reader, packs *installer, uploaded <-chan struct{}) error {
+func receive(packets pktline.Reader, toGit io.Writer, packs *installer, uploaded <-chan struct{}) error {
 	for {
 		p, err := packets.Next()
 		if err != nil {
@@ -70,8 +100,8 @@ func receive(packets pktline.Reader, packs *installer, uploaded <-chan struct{})
 		case p.Kind == pktline.Flush:
 			return nil
 		case band == pktline.BandData:
-			_, err = os.Stdout.Write(data)
-		case band == pktline.BandFatal:
+			_, err = toGit.Write(data)
+		case band == pktline.BandFatal, band == local.BandUncovered:
 			err = errors.New(string(data))
 		case closed(uploaded):
 			// Wait lines and ready packs come while git still has more to say, so it was killed.

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"encoding/base64"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -100,6 +101,16 @@ func (s Static) List(context.Context) ([]Repo, error) {
 		repos = append(repos, Repo{Repo: review.Repo{ID: name.Key(), Name: name}})
 	}
 	return repos, nil
+}
+
+// Owners implements Credential.
+func (s Static) Owners() []string {
+	var owners []string
+	for _, name := range s.Repos {
+		owners = append(owners, name.Owner())
+	}
+	slices.Sort(owners)
+	return slices.Compact(owners)
 }
 
 // Renamed implements Credential.

@@ -34,6 +34,8 @@ type Repo struct {
 // Credential is a way to list a forge's repositories and get tokens for them.
 type Credential interface {
 	List(context.Context) ([]Repo, error)
+	// Owners returns the accounts that the config names or that List has met, even those without a repository.
+	Owners() []string
 	// Renamed returns the id of the repository that once had this name, or "".
 	Renamed(context.Context, reponame.Name) (string, error)
 	Mint(context.Context, Repo, Access) (Token, error)
@@ -112,6 +114,18 @@ func (s Set) List(ctx context.Context, upstream string) ([]review.Repo, error) {
 		repos[i] = repo.Repo
 	}
 	return repos, nil
+}
+
+// Owners implements review.Catalog.
+func (s Set) Owners(ctx context.Context, upstream string) ([]string, error) {
+	u, err := s.named(upstream)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := u.directory.current(ctx); err != nil {
+		return nil, err
+	}
+	return u.credential.Owners(), nil
 }
 
 // Open returns the repository that has this name and id, and no other.

@@ -1,7 +1,7 @@
 // Package lfsagent is the helper as a standalone transfer agent of Git LFS, which starts several and gives each one object at a time.
 //
-// A download goes through the service. An upload is only listed: it travels with the push. For a repository
-// that the gateway does not serve, Git LFS itself does the transfer, with the wiring taken away.
+// A download goes through the service. An upload is only listed: it travels with the push. For an owner
+// that is not governed, Git LFS itself does the transfer, with the wiring taken away.
 package lfsagent
 
 import (
@@ -11,15 +11,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/route"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -44,6 +42,7 @@ type failure struct {
 
 type agent struct {
 	place
+	governed string // the repository's plain URL, or empty where its owner is not governed
 	service  *local.Conn
 	outboxes []string
 }
@@ -96,11 +95,19 @@ func (a *agent) prepare(start message) (err error) {
 	if a.place, err = locate(start.Remote, start.Operation == "upload"); err != nil {
 		return err
 	}
-	if a.service, err = local.Greet(local.Hello{URL: a.repoURL()}); err != nil || !a.service.Welcome.Served {
+	a.governed, err = route.Governed(route.Parse(a.repoURL()), "ssh")
+	if err != nil || a.governed == "" {
+		return err
+	}
+	a.service, err = local.Greet(local.Hello{URL: a.governed})
+	if err != nil {
 		return err
 	}
 	if start.Operation != "upload" {
-		return local.Send(a.service, local.Connect{Service: local.LFSService})
+		if a.service.Welcome.Uncovered != "" {
+			return nil // what is public can still be downloaded
+		}
+		return a.service.Connect(local.Connect{Service: local.LFSService})
 	}
 	if a.elsewhere {
 		return errors.New("LFS content travels with its push, so it cannot go to another repository that the gateway serves; remove the LFS URL from the config")
@@ -112,7 +119,7 @@ func (a *agent) prepare(start message) (err error) {
 }
 
 func (a *agent) upload(m message) error {
-	if !a.service.Welcome.Served {
+	if a.governed == "" {
 		return a.directly(nil, io.Discard, "push", "--object-id", a.remote, m.OID)
 	}
 	path, err := filepath.Abs(m.Path)
@@ -138,13 +145,10 @@ func (a *agent) download(object lfs.Object) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if a.service.Welcome.Served {
-		if _, err = a.service.Write(pktline.Append(nil, object.String())); err == nil {
-			_, err = io.Copy(file, a.service.Packets.Data(io.Discard))
-		}
+	if a.governed == "" {
+		err = a.directly(pointerTo(object), file, "smudge")
 	} else {
-		pointer := fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", object.OID, object.Size)
-		err = a.directly(strings.NewReader(pointer), file, "smudge")
+		err = a.downloadGoverned(object, file)
 	}
 	closeErr := file.Close()
 	err = errors.Join(err, closeErr)
@@ -154,19 +158,21 @@ func (a *agent) download(object lfs.Object) (string, error) {
 	return path, err
 }
 
-// directly runs Git LFS as it would run without gitgrant, with the user's own credentials.
-func (a *agent) directly(stdin io.Reader, stdout io.Writer, args ...string) error {
-	config := []string{"lfs.url=" + a.endpoint, "lfs.pushurl=" + a.endpoint, "lfs.fetchinclude=", "lfs.fetchexclude=", "lfs.skipdownloaderrors=false"}
-	var options []string
-	for _, entry := range config {
-		options = append(options, "-c", entry)
+func (a *agent) downloadGoverned(object lfs.Object, w io.Writer) error {
+	if reason := a.service.Welcome.Uncovered; reason != "" {
+		return downloadPublic(a.governed, object, w, local.Uncovered(reason))
 	}
-	cmd := exec.Command("git", slices.Concat(options, []string{"lfs"}, args)...)
-	var stderr strings.Builder
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
-	cmd.Env = append(local.Unwired(os.Environ()), "GIT_LFS_SKIP_SMUDGE=0", "GIT_LFS_SKIP_DOWNLOAD_ERRORS=0")
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s, so Git LFS went there directly and failed: %s", a.service.Welcome.WhyNot, safetext.Cut(strings.Join(strings.Fields(stderr.String()), " "), 500))
+	if _, err := a.service.Write(pktline.Append(nil, object.String())); err != nil {
+		return err
 	}
-	return nil
+	err := a.service.AwaitCovered()
+	if refusal, ok := errors.AsType[local.Uncovered](err); ok {
+		a.service.Welcome.Uncovered = string(refusal) // and so for this agent's other objects too
+		return downloadPublic(a.governed, object, w, refusal)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, a.service.Packets.Data(io.Discard))
+	return err
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 // place is where a transfer goes, which Git LFS does not tell its agent.
@@ -19,6 +21,15 @@ type place struct {
 }
 
 func (p place) repoURL() string { return strings.TrimSuffix(p.endpoint, "/info/lfs") }
+
+// httpEndpoint returns the LFS server of a repository that is reached over HTTP.
+func httpEndpoint(url string) string { return strings.TrimSuffix(url, ".git") + ".git/info/lfs" }
+
+// identity is the same for every spelling of a repository or of its own LFS server.
+func identity(url string) string {
+	remote := route.Parse(strings.TrimSuffix(url, "/info/lfs"))
+	return remote.Host + "/" + strings.ToLower(strings.TrimSuffix(remote.Path, ".git"))
+}
 
 func git(args ...string) (string, error) {
 	out, err := exec.Command("git", args...).Output()
@@ -79,11 +90,14 @@ func locate(remote string, upload bool) (place, error) {
 	if _, err := os.Stat(".lfsconfig"); err == nil {
 		committed = []string{"--file", ".lfsconfig"}
 	}
-	ownEndpoint := strings.TrimSuffix(config.rewrite(cmp.Or(config.first(own...), remote)), ".git") + ".git/info/lfs"
+	ownEndpoint := config.rewrite(cmp.Or(config.first(own...), remote))
+	if route.Parse(ownEndpoint).IsHTTP() { // Git LFS takes an SSH URL or a path as it stands
+		ownEndpoint = httpEndpoint(ownEndpoint)
+	}
 	p.endpoint = ownEndpoint
 	if url := append(config, readSettings(committed...)...).first(named...); url != "" {
 		p.endpoint = config.rewrite(url)
 	}
-	p.elsewhere = !strings.EqualFold(strings.Replace(p.endpoint, ".git/", "/", 1), strings.Replace(ownEndpoint, ".git/", "/", 1))
+	p.elsewhere = identity(p.endpoint) != identity(ownEndpoint)
 	return p, nil
 }

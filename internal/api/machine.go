@@ -10,6 +10,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 const prefix = "/gitgrant/v1/"
@@ -18,16 +19,16 @@ const prefix = "/gitgrant/v1/"
 var (
 	Enroll      = jsonhttp.Route[EnrollRequest, Machine]{Path: prefix + "enroll"}
 	OpenSession = jsonhttp.Route[jsonhttp.None, Session]{Path: prefix + "session"}
-	IsServed    = jsonhttp.Route[Target, Served]{Path: prefix + "served"}
+	GetScope    = jsonhttp.Route[jsonhttp.None, Scope]{Path: prefix + "scope"}
 	Grant       = jsonhttp.Route[GrantRequest, GrantAnswer]{Path: prefix + "grant", MaxBody: 32 << 20}
 	Await       = jsonhttp.Route[string, bool]{Path: prefix + "await"}
 )
 
 // Errors that a machine acts on.
 const (
-	CodeSession  jsonhttp.Code = "session"  // open a new one
-	CodeClock    jsonhttp.Code = "clock"    // correct the proof's time
-	CodeUnserved jsonhttp.Code = "unserved" // the repository goes by git's own transport
+	CodeSession   jsonhttp.Code = "session"   // open a new one
+	CodeClock     jsonhttp.Code = "clock"     // correct the proof's time
+	CodeUncovered jsonhttp.Code = "uncovered" // the repository can be read only if it is public
 )
 
 // EnrollRequest registers the key that signed the request's proof.
@@ -61,10 +62,19 @@ type Target struct {
 	Repo   reponame.Name `json:"repo"`
 }
 
-// Served says whether a repository goes through the gateway.
-type Served struct {
-	Served bool   `json:"served"`
-	WhyNot string `json:"why_not,omitempty"`
+// Scope is what a machine must know of its gateway, whatever its user's roles.
+type Scope struct {
+	Governed route.Table `json:"governed"`
+	Host     GatewayHost `json:"host"`
+}
+
+// GatewayHost says where the issuer keeps what no agent may reach. A machine that is that host checks that none can.
+type GatewayHost struct {
+	Name        string   `json:"name,omitempty"`
+	SecretFiles []string `json:"secret_files,omitempty"`
+	// Caddy's admin API is on a socket or on a port, unless it is off.
+	AdminSocket string `json:"admin_socket,omitempty"`
+	AdminPort   string `json:"admin_port,omitempty"`
 }
 
 // GrantRequest asks for a grant. A push asks twice: to open, and then with its updates.

@@ -81,6 +81,9 @@ var errImpostor = errors.New("another account has taken the gitgrant service's p
 // FindProgram looks for one of gitgrant's programs beside this one, and then on PATH.
 func FindProgram(name string) (string, error) {
 	if self, err := os.Executable(); err == nil {
+		if target, err := filepath.EvalSymlinks(self); err == nil { // git starts the helper by a link
+			self = target
+		}
 		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
 			return path, nil
 		}

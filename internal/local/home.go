@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 )
 
 // Home is the folder of a service: its socket, its host file and the enrolments that it holds.
@@ -49,6 +47,10 @@ func SystemHome() Home {
 const (
 	EnrolmentName = "enrolment.json"
 	HostFileName  = "hosts.gitconfig"
+	// ExecName is the folder that git takes for its own programs. It has a host file of its own.
+	ExecName = "git-core"
+	// ForwarderName is the script there that stands for git's own programs.
+	ForwarderName = "gitgrant-forward"
 	// AccountsName is the private folder of a shared service, with a folder for each account's enrolment.
 	AccountsName = "accounts"
 	// NoSocketName is present where each program runs the service's code by itself.
@@ -65,8 +67,17 @@ func (h Home) has(name string) bool {
 	return err == nil
 }
 
-// HostFile returns the path of the git config that agents include.
+// HostFile returns the path of the git config that routes by itself, by rewriting URLs.
 func (h Home) HostFile() string { return h.Path(HostFileName) }
+
+// ExecPath returns the value of GIT_EXEC_PATH for agents.
+func (h Home) ExecPath() string { return h.Path(ExecName) }
+
+// ExecHostFile returns the path of the git config that goes with ExecPath.
+func (h Home) ExecHostFile() string { return h.Path(ExecName, HostFileName) }
+
+// OwnersFile returns the path of the governed owners.
+func (h Home) OwnersFile() string { return h.Path("owners.json") }
 
 // Shared reports whether the service runs under an account of its own, for all others.
 func (h Home) Shared() bool { return h.has(AccountsName) }
@@ -85,15 +96,4 @@ func (h Home) StartHint() string {
 		return "an admin starts it with `sudo launchctl kickstart system/gitgrant`"
 	}
 	return "an admin starts it with `sudo systemctl start gitgrant`"
-}
-
-// Unwired returns an environment in which git no longer includes a host file. Other entries keep their numbers.
-func Unwired(environ []string) []string {
-	environ = slices.Clone(environ)
-	for i, entry := range environ {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && filepath.Base(value) == HostFileName {
-			environ[i] = name + "=" + filepath.Join(filepath.Dir(value), "no-such-file")
-		}
-	}
-	return environ
 }

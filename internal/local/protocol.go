@@ -1,7 +1,7 @@
 // Package local is how programs on an agent's machine talk to its service.
 //
 // The caller sends a Hello and reads a Welcome, each as JSON in one packet. After a Welcome to a
-// served repository, the helper sends a Connect and then git's raw output. The service answers in
+// governed repository, the helper sends a Connect and then git's raw output. The service answers in
 // multiplexed packets: BandData for git, BandProgress for stderr, BandFatal to end in failure,
 // and the bands below to install ready packs. A flush ends a successful exchange.
 //
@@ -18,13 +18,25 @@ import (
 )
 
 // Protocol rises when the helper comes to need something that older services lack.
-const Protocol = 1
+const Protocol = 2
 
 // Environment variables that the programs share.
 const (
 	EnvHome    = "GITGRANT_HOME"
 	EnvHarness = "GITGRANT_HARNESS"
+	// These keep the person's own GIT_SSH_COMMAND and GIT_EXEC_PATH, which the wiring replaces.
+	EnvOwnSSH      = "GITGRANT_OWN_SSH_COMMAND"
+	EnvOwnExecPath = "GITGRANT_OWN_EXEC_PATH"
 )
+
+// SSHCommand starts the helper in place of ssh.
+const (
+	SSHFlag    = "--ssh"
+	SSHCommand = "git-remote-gitgrant " + SSHFlag
+)
+
+// BandUncovered is BandFatal for a refusal after which the repository may still be read if it is public.
+const BandUncovered pktline.Band = 8
 
 // Bands that install ready packs.
 const (
@@ -37,11 +49,12 @@ const (
 // LFSService is what the helper connects to for LFS downloads.
 const LFSService = "lfs"
 
-// Hello opens a connection, for a URL or for a call.
+// Hello opens a connection, for a URL, for a call, or only to have the governed owners refreshed.
 type Hello struct {
 	Protocol int    `json:"protocol"`
 	URL      string `json:"url,omitempty"`
 	Call     string `json:"call,omitempty"`
+	Refresh  bool   `json:"refresh,omitempty"`
 	Harness  string `json:"harness,omitempty"`
 }
 
@@ -49,8 +62,8 @@ type Hello struct {
 type Welcome struct {
 	Protocol int    `json:"protocol"`
 	Error    string `json:"error,omitempty"`
-	Served   bool   `json:"served,omitempty"`
-	WhyNot   string `json:"why_not,omitempty"`
+	// Uncovered is why this account can have no grant at all. The service then hangs up.
+	Uncovered string `json:"uncovered,omitempty"`
 }
 
 // Connect names the git service that the helper was asked for.

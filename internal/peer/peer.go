@@ -28,6 +28,7 @@ var (
 	mergeRoute   = jsonhttp.Route[forge.MergeOrder, review.RefOutcome]{Path: "/gitgrant/v1/peer/merge"}
 	findRoute    = jsonhttp.Route[review.RepoQuery, *review.Repo]{Path: "/gitgrant/v1/peer/find"}
 	listRoute    = jsonhttp.Route[string, []review.Repo]{Path: "/gitgrant/v1/peer/list"}
+	ownersRoute  = jsonhttp.Route[string, []string]{Path: "/gitgrant/v1/peer/owners"}
 )
 
 // Client is the other Caddy: a review.Issuer to an endpoint, a forge.Forge to an issuer.
@@ -79,6 +80,11 @@ func (c Client) List(ctx context.Context, upstream string) ([]review.Repo, error
 	return listRoute.Call(ctx, jsonhttp.Client(c), upstream)
 }
 
+// Owners implements review.Catalog.
+func (c Client) Owners(ctx context.Context, upstream string) ([]string, error) {
+	return ownersRoute.Call(ctx, jsonhttp.Client(c), upstream)
+}
+
 // ServeIssuer lets the holder of the secret call r.
 func ServeIssuer(s jsonhttp.Server, secret string, r review.Issuer) {
 	serve(s, secret, admitRoute, r.Admit)
@@ -96,6 +102,7 @@ func ServeForge(s jsonhttp.Server, secret string, c forge.Forge) {
 	serve(s, secret, mergeRoute, c.Merge)
 	serve(s, secret, findRoute, c.Find)
 	serve(s, secret, listRoute, c.List)
+	serve(s, secret, ownersRoute, c.Owners)
 }
 
 func serve[In, Out any](s jsonhttp.Server, secret string, route jsonhttp.Route[In, Out], call func(context.Context, In) (Out, error)) {

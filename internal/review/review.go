@@ -74,6 +74,8 @@ type Catalog interface {
 	Find(context.Context, RepoQuery) (*Repo, error)
 	// List returns every repository of an upstream.
 	List(ctx context.Context, upstream string) ([]Repo, error)
+	// Owners returns the accounts that the upstream's config names, and those that its App is installed on.
+	Owners(ctx context.Context, upstream string) ([]string, error)
 }
 
 // RepoQuery names a repository.

@@ -93,7 +93,7 @@ func TestInstallKeepsEverythingElse(t *testing.T) {
 
 		shared := w.Base.With("GITGRANT_HOME="+w.Path("shared"), "GITGRANT_ROOT="+w.Path("root"))
 		w.fails(env.With("GITGRANT_ROOT="+w.Path("root")), "--managed needs the machine's service", "gitgrant", "install", "--managed", c.harness)
-		write(t, w.Path("shared", "hosts.gitconfig"), "")
+		write(t, w.Path("shared", "git-core", "hosts.gitconfig"), "")
 		must(t, os.MkdirAll(w.Path("shared", "accounts"), 0o700))
 		w.run(shared, "gitgrant", "install", "--managed", c.harness)
 		contains(t, read(t, w.Path("root", c.managed)), w.Path("shared"))

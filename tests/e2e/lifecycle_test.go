@@ -218,7 +218,7 @@ func TestOlderServiceAndGateway(t *testing.T) {
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
 			_, _ = local.Receive[local.Hello](pktline.NewReader(conn))
-			_ = local.Send(conn, local.Welcome{Protocol: local.Protocol - 1, Served: true})
+			_ = local.Send(conn, local.Welcome{Protocol: local.Protocol - 1})
 			conn.Close()
 		}
 	}()

@@ -183,7 +183,11 @@ func TestDoctorNamesEachCause(t *testing.T) {
 		}) {
 			t.Fatalf("want %s %s %q in:\n%s", status, check, want, out)
 		}
-		equal(t, "failure", err != nil, status == doctor.Fail)
+		// This account can read the gateway's secrets, which always fails.
+		equal(t, "failure", err != nil, true)
+		equal(t, "another failure", status == doctor.Fail, slices.ContainsFunc(findings, func(f doctor.Finding) bool {
+			return f.Status == doctor.Fail && (f.Check != "gateway secrets" || check == f.Check)
+		}))
 		lacks(t, out, "hunter2")
 	}
 	configured := func(config string) stack.Env {
@@ -192,10 +196,20 @@ func TestDoctorNamesEachCause(t *testing.T) {
 	}
 	finds(w.Agent, w.Dir, doctor.OK, "urls", "go through the gateway")
 	finds(w.Agent, w.Dir, doctor.Warn, "credentials", "can copy the machine's key")
-	finds(configured("[url \"git@127.0.0.1:\"]\npushInsteadOf = "+w.GitURL+"/"), w.Dir, doctor.Fail, "urls", "a push of")
-	finds(configured("[url \"git@127.0.0.1:acme/\"]\ninsteadOf = "+w.GitURL+"/acme/"), w.Dir, doctor.Fail, "urls", "a fetch of")
+	finds(w.Agent, "/", doctor.Fail, "gateway secrets", w.Path("gateway", "issuer", "gitgrant.db"))
+	finds(w.Agent, "/", doctor.Fail, "gateway secrets", w.Path("app.pem"))
+	finds(w.Agent, "/", doctor.Fail, "gateway secrets", "admin socket "+w.Path("gateway.sock"))
+	finds(w.Agent, "/", doctor.Warn, "verdict", "only a guard rail")
+	rewritten := func(base, rule, prefix string) stack.Env {
+		return configured(fmt.Sprintf("[url %q]\n%s = %s%s", base, rule, w.GitURL, prefix))
+	}
+	finds(rewritten("git@127.0.0.1:", "pushInsteadOf", "/"), w.Dir, doctor.OK, "urls", "go through the gateway")
+	finds(rewritten("https://mirror.test/", "pushInsteadOf", "/acme/"), w.Dir, doctor.Fail, "urls", "a push of")
+	finds(rewritten("https://mirror.test/", "insteadOf", "/acme/"), w.Dir, doctor.Fail, "urls", "a fetch of")
 	finds(configured("[credential]\nhelper = store"), w.Dir, doctor.Warn, "credentials", "credential.helper")
-	lacks(t, w.run(configured("[credential \"https://other.test\"]\nhelper = store"), "gitgrant", "doctor"), "other.test")
+	report, _ := configured("[credential \"https://other.test\"]\nhelper = store").Run(w.Dir, "gitgrant", "doctor")
+	contains(t, report, "verdict")
+	lacks(t, report, "other.test")
 	finds(w.Agent.With("GH_TOKEN=hunter2"), w.Dir, doctor.Warn, "credentials", "$GH_TOKEN")
 	finds(w.Agent.With("GITGRANT_TOKEN_FILE="+w.Path("gateway", "issuer", "admin.token")), w.Dir, doctor.Warn, "credentials", "admin.token")
 	write(t, w.Path("home", ".git-credentials"), "https://ada:hunter2@127.0.0.1\n")
@@ -206,7 +220,9 @@ func TestDoctorNamesEachCause(t *testing.T) {
 
 	clone := w.clone(payAPI)
 	clone.git("remote", "set-url", "origin", strings.Replace(w.RepoURL(payAPI), "://", "://ada:hunter2@", 1))
-	finds(w.Agent, clone.dir, doctor.Fail, "urls", "remote origin goes around the gateway")
+	finds(w.Agent, clone.dir, doctor.Warn, "credentials", "remote.origin.url holds a credential")
+	clone.git("remote", "set-url", "--add", "origin", "https://mirror.test/pay-api")
+	finds(w.Agent, clone.dir, doctor.Warn, "urls", "goes only to its governed URLs")
 
 	bare := t.TempDir()
 	must(t, os.Symlink(filepath.Join(binDir, "gitgrant"), filepath.Join(bare, "gitgrant")))
@@ -216,6 +232,11 @@ func TestDoctorNamesEachCause(t *testing.T) {
 
 	w.run(w.Agent, "gitgrant", "install", "claude-code")
 	settings := w.Path("home", ".claude", "settings.json")
+	finds(w.Agent, w.Dir, doctor.OK, "wiring", "claude-code is installed")
+	withoutExecPath := strings.NewReplacer("git-core/hosts", "hosts", "GIT_EXEC_PATH", "OTHER")
+	write(t, settings, withoutExecPath.Replace(read(t, settings)))
+	finds(w.Agent, w.Dir, doctor.Warn, "wiring", "rewriting URLs")
+	w.run(w.Agent, "gitgrant", "install", "claude-code")
 	finds(w.Agent, w.Dir, doctor.OK, "wiring", "claude-code is installed")
 	write(t, settings, `{"env": {}}`)
 	finds(w.Agent, w.Dir, doctor.Fail, "wiring", "no longer include")

@@ -91,7 +91,7 @@ var (
 		api.RightEnroll: {"admin/enroll", "admin/machines/renew"},
 		api.RightForget: {"admin/people/forget"},
 	}
-	routesOfASession = []string{"served", "grant", "await", "tools", "tools/call", "command"}
+	routesOfASession = []string{"scope", "grant", "await", "tools", "tools/call", "command"}
 )
 
 // credential is a way to authorize a request, with the routes that it is meant to open.

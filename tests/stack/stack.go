@@ -130,7 +130,8 @@ func (s *Stack) startGitHub() error {
 	}
 	s.GitURL = "https://" + s.Upstream.Addr()
 	s.Base = s.Base.With("DEMO_GIT="+s.GitURL, "DEMO_REPOS="+s.GitHub.Root)
-	s.Direct = s.Base.With("GIT_CONFIG_GLOBAL="+s.Path("direct.gitconfig"), "GIT_CONFIG_COUNT=0", "DEMO_CREDENTIALS="+s.Path("direct.credentials"))
+	s.Direct = s.Base.With("GIT_CONFIG_GLOBAL="+s.Path("direct.gitconfig"), "GIT_CONFIG_COUNT=0",
+		"GIT_EXEC_PATH=", "DEMO_CREDENTIALS="+s.Path("direct.credentials"))
 	const helper = "[credential]\n\thelper = \"store --file \\\"$DEMO_CREDENTIALS\\\"\"\n"
 	if err := os.WriteFile(s.Path("direct.gitconfig"), []byte(gitconfig+helper), 0o600); err != nil {
 		return err

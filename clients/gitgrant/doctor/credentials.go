@@ -15,14 +15,18 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
-const outOfReach = "run agents under another account, or in a sandbox that cannot read it"
+const outOfReach = "run agents under another account, or in a sandbox that cannot read your files"
 
 // checkCredentials looks in the usual places, and says only where it found something.
 func (e *exam) checkCredentials() {
 	before := len(e.findings)
-	found := func(what, fix string) { e.note(Warn, "credentials", hideLogin(what), fix) }
+	found := func(what, fix string) {
+		e.note(Warn, "credentials", hideLogin(what), fix)
+		e.reach = append(e.reach, "a credential of yours")
+	}
 	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_PERSONAL_ACCESS_TOKEN", "GITGRANT_TOKEN", "SSH_AUTH_SOCK"} {
 		if os.Getenv(name) != "" {
 			found("agents inherit $"+name, "unset it where agents start")
@@ -32,7 +36,7 @@ func (e *exam) checkCredentials() {
 		found("an agent can read the credential in "+path, "remove it, or "+outOfReach)
 	}
 	for _, entry := range e.config(`^(credential\.(.*\.)?helper|http\.(.*\.)?extraheader|remote\..*url|url\..*insteadof)$`) {
-		_, _, served := machine.Match(e.hosts, entry[1])
+		served := e.table.Has(route.Parse(entry[1]))
 		switch key := entry[0]; {
 		case entry[1] == "", e.isForAnotherHost(key):
 		case strings.HasSuffix(key, "helper"), strings.HasSuffix(key, "extraheader"):
@@ -50,7 +54,10 @@ func (e *exam) checkCredentials() {
 		found("with the login in "+path+", an agent could "+rights, "run `gitgrantctl logout`, and use the console")
 	}
 	if _, err := machine.Load(string(e.home)); err == nil {
-		found("an agent can copy the machine's key from "+e.home.Path(local.EnrolmentName)+"; the gateway's rules still apply", "to keep it from agents, install the package and enrol with its service")
+		// This key opens nothing but the gateway, so it does not bear on the verdict.
+		key := e.home.Path(local.EnrolmentName)
+		e.note(Warn, "credentials", "an agent can copy the machine's key from "+key+"; the gateway's rules still apply",
+			"to keep it from agents, install the package and enrol with its service")
 	}
 	if len(e.findings) == before {
 		e.ok("credentials", "none was found in the usual places")
@@ -64,8 +71,7 @@ func (e *exam) isForAnotherHost(key string) bool {
 	if scope == nil {
 		return false
 	}
-	_, _, served := machine.Match(e.hosts, scope[1])
-	return !served
+	return !e.table.Has(route.Parse(scope[1]))
 }
 
 var hasPassword = regexp.MustCompile(`https?://[^/@]*(:|gh[a-z]_|github_pat_)[^/@]*@`)
@@ -74,7 +80,7 @@ func (e *exam) credentialFiles() (paths []string) {
 	home, _ := os.UserHomeDir() // without one, nothing is found there
 	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 	var hosts []string
-	for _, origin := range e.hosts {
+	for _, origin := range e.table.Origins() {
 		host, _, _ := strings.Cut(baseurl.Host(origin), ":")
 		hosts = append(hosts, host)
 	}
@@ -92,10 +98,6 @@ func (e *exam) credentialFiles() (paths []string) {
 		filepath.Join(cmp.Or(os.Getenv("GH_CONFIG_DIR"), filepath.Join(config, "gh")), "hosts.yml"), filepath.Join(os.Getenv("AppData"), "GitHub CLI", "hosts.yml"))
 	keys, _ := filepath.Glob(filepath.Join(home, ".ssh", "*"))
 	look([]string{"PRIVATE KEY"}, keys...)
-	// Those of a gateway on this machine.
-	admin := filepath.Join("gitgrant", "issuer", "admin.token")
-	look([]string{"ggt_", "PRIVATE KEY"}, os.Getenv("GITGRANT_TOKEN_FILE"), "app.pem", filepath.Join("data", "issuer", "admin.token"), "/etc/gitgrant/app.pem",
-		filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "caddy", admin),
-		filepath.Join(home, "Library", "Application Support", "Caddy", admin), filepath.Join(os.Getenv("AppData"), "Caddy", admin))
+	look([]string{"ggt_"}, os.Getenv("GITGRANT_TOKEN_FILE"))
 	return paths
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 	"github.com/gitgrant/gitgrant/internal/version"
 )
 
@@ -42,7 +44,8 @@ type exam struct {
 	ctx      context.Context
 	home     local.Home
 	status   service.Status
-	hosts    []string
+	table    route.Table
+	reach    []string // what an agent could use to go around the gateway
 	environ  []string // an agent's
 	findings []Finding
 }
@@ -59,7 +62,19 @@ func Examine(ctx context.Context, home local.Home, complete func(install.Options
 	e.checkWiring(complete)
 	e.checkURLs()
 	e.checkCredentials()
+	e.checkGatewaySecrets()
+	e.conclude()
 	return e.findings
+}
+
+// conclude says what the gateway is worth on this machine.
+func (e *exam) conclude() {
+	if e.reach == nil {
+		e.ok("verdict", "this machine is a boundary: no way around the gateway was found in an agent's reach")
+		return
+	}
+	e.note(Warn, "verdict", "this machine is only a guard rail: the wiring stops mistakes, but an agent can reach "+
+		strings.Join(slices.Compact(e.reach), " and "), outOfReach)
 }
 
 func (e *exam) ok(check, format string, args ...any) {
@@ -146,22 +161,34 @@ func (e *exam) checkHelper() {
 
 func (e *exam) checkHostFile() {
 	var err error
-	if e.hosts, err = machine.Hosts(e.home); err != nil {
-		e.note(Fail, "host file", e.home.HostFile()+" cannot be read, so git would go around the gateway", "enrol, and start the service, which writes it")
+	hostFile := machine.IncludedFile(e.home)
+	e.table, err = route.Load(e.home)
+	if err == nil {
+		_, err = os.ReadFile(hostFile)
+	}
+	if err != nil {
+		e.note(Fail, "host file", hostFile+" or the list of governed owners cannot be read",
+			"enrol, and start the service, which writes it")
 		return
 	}
 	if e.status.Account != "" || !e.home.Shared() {
-		account := cmp.Or(e.status.Account, local.Self())
-		err = local.CheckWriters(string(e.home), account)
-		if err == nil {
-			err = local.CheckWriters(e.home.HostFile(), account)
-		}
+		err = e.checkWriters(cmp.Or(e.status.Account, local.Self()))
 	}
 	if err != nil {
 		e.failed("host file", err.Error(), "restart the service")
 	} else {
-		e.ok("host file", "%s", e.home.HostFile())
+		e.ok("host file", "%s", hostFile)
 	}
+}
+
+func (e *exam) checkWriters(service string) error {
+	included := machine.IncludedFile(e.home)
+	for _, path := range []string{string(e.home), e.home.HostFile(), filepath.Dir(included), included} {
+		if err := local.CheckWriters(path, service); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *exam) checkWiring(complete func(install.Options) (install.Options, error)) {
@@ -179,9 +206,13 @@ func (e *exam) checkWiring(complete func(install.Options) (install.Options, erro
 			o, _ := complete(install.Options{Harness: harness, Managed: managed}) // without its own path, the launcher shows as drifted
 			installed, drift := install.Check(o)
 			name := []string{"", "--managed "}[flag] + harness
-			if wired = wired || installed; drift != nil {
+			wired = wired || installed
+			switch {
+			case errors.Is(drift, install.ErrRewritesURLs):
+				e.note(Warn, "wiring", drift.Error(), "run `gitgrant install "+name+"`")
+			case drift != nil:
 				e.note(Fail, "wiring", drift.Error(), "run `gitgrant install "+name+"`")
-			} else if installed {
+			case installed:
 				e.ok("wiring", "%s is installed", name)
 			}
 		}

@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 var userinfo = regexp.MustCompile(`://[^/@]*@`)
@@ -26,21 +25,23 @@ func (e *exam) config(pattern string) (entries [][2]string) {
 	return entries
 }
 
-// checkURLs asks git itself where an agent's fetch and push would go: for each host, for each
-// prefix that the user's config rewrites, and for the remotes of the current repository.
+func (e *exam) governs(url string) bool {
+	plain, _ := e.table.Governed(route.Parse(url)) // the helper refuses what is in doubt
+	return plain != ""
+}
+
+// checkURLs asks git itself where an agent's fetch and push would go: for each governed owner,
+// and for each prefix of theirs that the config rewrites. The helper sees whatever stays on the forge.
 func (e *exam) checkURLs() {
-	if len(e.hosts) == 0 {
+	if len(e.table) == 0 {
 		return
 	}
-	var probes []string
-	for _, origin := range e.hosts {
-		host, _, _ := strings.Cut(baseurl.Host(origin), ":")
-		probes = append(probes, origin+"/OWNER/NAME", "git@"+host+":OWNER/NAME")
-	}
+	var probes, args []string
 	for _, entry := range e.config(`^url\..*insteadof$`) {
-		probes = append(probes, entry[1]+"…")
+		if probe := entry[1] + "NAME"; e.governs(probe) {
+			probes = append(probes, probe)
+		}
 	}
-	var args []string
 	for n, probe := range probes {
 		args = append(args, "-c", fmt.Sprintf("remote.gitgrant-probe-%d.url=%s", n, probe))
 	}
@@ -57,33 +58,60 @@ func (e *exam) checkURLs() {
 	}
 	before := len(e.findings)
 	for line := range strings.Lines(out) {
-		e.checkURL(line, probes)
+		e.checkProbe(line, probes)
 	}
+	e.checkSeveralURLs()
 	if len(e.findings) == before {
-		e.ok("urls", "fetches and pushes for %s go through the gateway", strings.Join(e.hosts, " "))
-	}
-	if repo := machine.GitHubRepo(e.home); repo != "" {
-		e.ok("gh", "it finds this repository only with GH_REPO=%s, which `gitgrant run` sets; API access is separate, through `gitgrant mcp`", repo)
+		e.ok("urls", "fetches and pushes for %s go through the gateway", e.describeOwners())
 	}
 }
 
-var remoteLine = regexp.MustCompile(`^(\S+)\t(.*) \((fetch|push)\)`)
+func (e *exam) describeOwners() string {
+	var forges []string
+	for _, origin := range e.table.Origins() {
+		owners := "every owner"
+		if e.table[origin].Complete {
+			owners = strings.Join(e.table[origin].Names, ", ")
+		}
+		forges = append(forges, owners+" on "+origin)
+	}
+	return strings.Join(forges, " and ")
+}
 
-func (e *exam) checkURL(line string, probes []string) {
-	parts := remoteLine.FindStringSubmatch(line)
-	if parts == nil || strings.HasPrefix(parts[2], "gitgrant::") {
+var probeLine = regexp.MustCompile(`^gitgrant-probe-(\d+)\t(.*) \((fetch|push)\)`)
+
+func (e *exam) checkProbe(line string, probes []string) {
+	parts := probeLine.FindStringSubmatch(line)
+	if parts == nil {
 		return
 	}
-	name, effective, op := "remote "+parts[1], parts[2], parts[3]
-	_, _, served := machine.Match(e.hosts, effective)
-	fix := "set the remote to its plain https URL, or remove the insteadOf or pushInsteadOf that outranks gitgrant's"
 	var n int
-	if _, err := fmt.Sscanf(parts[1], "gitgrant-probe-%d", &n); err == nil && n < len(probes) {
-		_, _, asked := machine.Match(e.hosts, probes[n])
-		name, served = probes[n], served || asked
-		fix = "remove that insteadOf or pushInsteadOf, which outranks gitgrant's; `git config --show-origin --get-regexp '^url\\.'` shows where it stands"
+	effective, op := parts[2], parts[3]
+	if _, err := fmt.Sscan(parts[1], &n); err != nil || n >= len(probes) {
+		return
 	}
-	if served {
-		e.note(Fail, "urls", hideLogin(fmt.Sprintf("a %s of %s goes around the gateway, to %s", op, name, effective)), fix)
+	// Over SSH the helper also looks behind a host's alias.
+	if remote := route.Parse(effective); remote.Scheme == "ssh" || remote.IsHTTP() && e.table.Has(remote) {
+		return
+	}
+	e.note(Fail, "urls", hideLogin(fmt.Sprintf("a %s of %s goes around the gateway, to %s", op, probes[n], effective)),
+		"remove that insteadOf or pushInsteadOf; `git config --show-origin --get-regexp '^url\\.'` shows where it stands")
+}
+
+// checkSeveralURLs finds a remote that git would push to only in part: once
+// a pushInsteadOf matches one of a remote's URLs, git leaves out the others.
+func (e *exam) checkSeveralURLs() {
+	governed, other := map[string]bool{}, map[string]bool{}
+	for _, entry := range e.config(`^remote\..*\.url$`) {
+		name := strings.TrimSuffix(strings.TrimPrefix(entry[0], "remote."), ".url")
+		if e.governs(entry[1]) {
+			governed[name] = true
+		} else {
+			other[name] = true
+		}
+		if governed[name] && other[name] && e.config(`^remote\.`+regexp.QuoteMeta(name)+`\.pushurl$`) == nil {
+			e.note(Warn, "urls", "a push to remote "+name+" goes only to its governed URLs",
+				"name each URL with `git remote set-url --add --push`")
+		}
 	}
 }

@@ -107,7 +107,12 @@ func (o Options) wiring(table settings.Path) entry {
 	add := func(d *settings.Document) {
 		env := readEnv(d, table)
 		getenv := func(name string) string { return env[name] }
-		want, err := machine.Wiring(o.Home, getenv)
+		want, err := machine.Wiring(o.Home, func(name string) string {
+			if name == "GIT_SSH_COMMAND" && !o.Managed { // the shell's would outrank the host file
+				return cmp.Or(env[name], os.Getenv(name))
+			}
+			return env[name]
+		})
 		if d.Fail(err); err != nil {
 			return
 		}
@@ -122,7 +127,7 @@ func (o Options) wiring(table settings.Path) entry {
 			if !strings.HasPrefix(v.Name, "GIT_CONFIG_") {
 				settings.Set(d, table.With(v.Name), v.Value)
 			} else if env[v.Name] != v.Value {
-				writeGitConfig(d, table, append(others, [2]string{"include.path", o.Home.HostFile()}), count)
+				writeGitConfig(d, table, append(others, [2]string{"include.path", machine.IncludedFile(o.Home)}), count)
 			}
 		}
 		settings.Set(d, table.With(local.EnvHarness), cmp.Or(env[local.EnvHarness], o.harness()))
@@ -132,6 +137,20 @@ func (o Options) wiring(table settings.Path) entry {
 		if others, count := gitConfig(func(name string) string { return env[name] }); len(others) < count && env[local.EnvHome] != "" {
 			writeGitConfig(d, table, others, count)
 			d.Remove(table.With(local.EnvHome))
+		}
+		restore := func(name, kept string) {
+			if env[kept] == "" {
+				d.Remove(table.With(name))
+				return
+			}
+			settings.Set(d, table.With(name), env[kept])
+			d.Remove(table.With(kept))
+		}
+		if env["GIT_EXEC_PATH"] == local.Home(env[local.EnvHome]).ExecPath() {
+			restore("GIT_EXEC_PATH", local.EnvOwnExecPath)
+		}
+		if env["GIT_SSH_COMMAND"] == local.SSHCommand {
+			restore("GIT_SSH_COMMAND", local.EnvOwnSSH)
 		}
 		if env[local.EnvHarness] == o.harness() {
 			d.Remove(table.With(local.EnvHarness))

@@ -152,6 +152,9 @@ func Uninstall(o Options) (paths []string, _ error) {
 	return paths, nil
 }
 
+// ErrRewritesURLs is the drift of settings that still work, but lack the exec path.
+var ErrRewritesURLs = errors.New("it routes by rewriting URLs, which gh does not recognise")
+
 // Check reports whether a harness is installed, and how its wiring has drifted.
 func Check(o Options) (installed bool, drift error) {
 	files, _, err := o.files()
@@ -172,6 +175,9 @@ func Check(o Options) (installed bool, drift error) {
 		}
 		if slices.ContainsFunc(want, func(v machine.Variable) bool { return env[v.Name] != v.Value }) {
 			err = errors.New("its variables no longer include this service's host file")
+			if includesFile(env, o.Home.HostFile()) && env[local.EnvHome] == string(o.Home) {
+				err = ErrRewritesURLs
+			}
 		}
 	} else if want, _ := f.wire(nil); err == nil && !bytes.Equal(text, want) {
 		err = errors.New("the launcher is missing, or is for another gitgrant")
@@ -180,4 +186,14 @@ func Check(o Options) (installed bool, drift error) {
 		return true, fmt.Errorf("%s: %w", f.path, err)
 	}
 	return true, nil
+}
+
+func includesFile(env map[string]string, path string) bool {
+	_, count := gitConfig(func(name string) string { return env[name] })
+	for n := range count {
+		if env[fmt.Sprint("GIT_CONFIG_KEY_", n)] == "include.path" && env[fmt.Sprint("GIT_CONFIG_VALUE_", n)] == path {
+			return true
+		}
+	}
+	return false
 }

@@ -17,7 +17,9 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/atomicfile"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 const format = 1
@@ -35,6 +37,8 @@ type Enrolment struct {
 	CA      string `json:"ca,omitempty"`
 	// Hosts are those that the gateway last named.
 	Hosts []string `json:"hosts"`
+	// Governed are the owners that it last named.
+	Governed route.Table `json:"governed,omitempty"`
 }
 
 // Load reads the enrolment in a folder.
@@ -106,11 +110,12 @@ func Enrol(ctx context.Context, dir string, req Request) (api.Machine, error) {
 		return registered, err
 	}
 	e.User, e.Machine = registered.User, registered.ID
-	session, err := client.Renew(ctx)
-	if err == nil {
-		e.Hosts = session.Hosts
+	scope, scopeErr := apiclient.Call(ctx, client, api.GetScope, jsonhttp.None{})
+	e.Hosts, e.Governed = scope.Governed.Origins(), scope.Governed
+	if err := e.Save(dir); err != nil {
+		return registered, err
 	}
-	return registered, cmp.Or(e.Save(dir), err)
+	return registered, scopeErr
 }
 
 // Folders returns the folder of each enrolment in a home.

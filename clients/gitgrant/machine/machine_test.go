@@ -1,53 +1,58 @@
 package machine
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 	_ "github.com/gitgrant/gitgrant/internal/seeded"
 )
 
-func TestGitRewritesExactlyTheServedHosts(t *testing.T) {
-	home := t.TempDir()
-	write := func(hosts ...string) error {
-		enrolment := Enrolment{Seed: make([]byte, 32), Hosts: hosts}
-		if err := enrolment.Save(home); err != nil {
-			return err
-		}
-		return WriteHostFile(local.Home(home))
-	}
-	rewrite := func(url string) string {
-		cmd := exec.Command("git", "-c", "include.path="+local.Home(home).HostFile(), "ls-remote", "--get-url", url) // opens no connection
-		cmd.Dir, cmd.Env = home, []string{"GIT_CONFIG_NOSYSTEM=1"}
-		out, err := cmd.Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return strings.TrimSpace(string(out))
-	}
-	if err := write("https://forge.example", "https://corp.ghe.com"); err != nil {
+func TestGitRewritesOnlyGovernedOwners(t *testing.T) {
+	home := local.Home(t.TempDir())
+	tools := t.TempDir()
+	if err := os.WriteFile(filepath.Join(tools, HelperName), nil, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for _, url := range []string{"https://forge.example/", "https://forge.example:443/", "git@forge.example:", "ssh://git@forge.example/", "ssh://git@forge.example:22/"} {
-		if got := rewrite(url + "a/b"); got != "gitgrant::https://forge.example/a/b" {
-			t.Errorf("%s became %s", url, got)
+	t.Setenv("PATH", tools+string(os.PathListSeparator)+os.Getenv("PATH"))
+	write := func(table route.Table) error {
+		if err := (Enrolment{Seed: make([]byte, 32), Governed: table}).Save(string(home)); err != nil {
+			return err
+		}
+		return WriteHostFile(home)
+	}
+	rewrites := func(hostFile, url, want string) {
+		t.Helper()
+		cmd := exec.Command("git", "-c", "include.path="+hostFile, "ls-remote", "--get-url", url) // opens no connection
+		cmd.Dir, cmd.Env = string(home), []string{"GIT_CONFIG_NOSYSTEM=1"}
+		if out, err := cmd.Output(); err != nil || strings.TrimSpace(string(out)) != want {
+			t.Errorf("%s became %s, %v; want %s", url, out, err, want)
 		}
 	}
-	if got := rewrite("corp@corp.ghe.com:a/b"); got != "gitgrant::https://corp.ghe.com/a/b" {
-		t.Errorf("GHE.com's login became %s", got)
+	owners := route.Owners{Names: []string{"a", "\"]\n[broken"}, Complete: true}
+	if err := write(route.Table{"https://forge.example": owners, "https://corp.ghe.com": owners}); err != nil {
+		t.Fatal(err)
 	}
-	if other := "https://forge.example.org/a/b"; rewrite(other) != other {
-		t.Error("another host is rewritten")
+	for hostFile, helper := range map[string]string{home.HostFile(): "gitgrant::", home.ExecHostFile(): ""} {
+		for _, prefix := range []string{
+			"https://forge.example/", "https://forge.example:443/",
+			"git@forge.example:", "ssh://git@forge.example/", "ssh://git@forge.example:22/",
+		} {
+			rewrites(hostFile, prefix+"a/b", helper+"https://forge.example/a/b")
+		}
+		rewrites(hostFile, "corp@corp.ghe.com:a/b", helper+"https://corp.ghe.com/a/b")
+		for _, other := range []string{"https://forge.example.org/a/b", "git@forge.example:ab/c"} {
+			rewrites(hostFile, other, other)
+		}
 	}
-	if write("https://x\"]\n[core]\npager = y") == nil {
+	if write(route.Table{"https://x\"]\n[core]\npager = y": {}}) == nil {
 		t.Error("a gateway can write config")
-	}
-	if text, err := hostConfig(nil); text != "" || err != nil {
-		t.Errorf("with no host: %q, %v", text, err)
 	}
 }
 
@@ -66,17 +71,6 @@ func TestScriptKeepsValuesAsText(t *testing.T) {
 		script, _ := Script("sh", []Variable{{"V", value}})
 		if out, err := exec.Command("sh", "-c", script+`printf %s "$V"`).Output(); err != nil || string(out) != value {
 			t.Fatalf("got %q, %v", out, err)
-		}
-	})
-}
-
-func FuzzRemote(f *testing.F) {
-	f.Add("ssh://git@GitHub.com:22/acme/app.git")
-	f.Add("git@github.com:acme/app")
-	f.Fuzz(func(t *testing.T, remote string) {
-		origin, _, ok := Match([]string{"https://github.com"}, remote)
-		if ok && (origin != "https://github.com" || !strings.Contains(strings.ToLower(remote), "github.com") && !strings.Contains(remote, "%")) {
-			t.Fatalf("%q is taken for %s", remote, origin)
 		}
 	})
 }

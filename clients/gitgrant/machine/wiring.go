@@ -33,21 +33,40 @@ func Wiring(home local.Home, getenv func(string) string) ([]Variable, error) {
 		if getenv(key(n)) == "" {
 			return nil, fmt.Errorf("GIT_CONFIG_COUNT is %d, but %s is not set, so git would not start; correct the count", count, key(n))
 		}
-		if strings.EqualFold(getenv(key(n)), "include.path") && getenv(value(n)) == home.HostFile() {
+		ours := getenv(value(n)) == home.HostFile() || getenv(value(n)) == home.ExecHostFile()
+		if ours && strings.EqualFold(getenv(key(n)), "include.path") {
 			at = n
 		}
 	}
 	wiring := []Variable{
 		{local.EnvHome, string(home)},
 		{key(at), "include.path"},
-		{value(at), home.HostFile()},
+		{value(at), IncludedFile(home)},
 		{"GIT_CONFIG_COUNT", strconv.Itoa(max(count, at+1))},
+	}
+	if usesExecPath {
+		wiring = append(wiring, Variable{"GIT_EXEC_PATH", home.ExecPath()})
+		if own := getenv("GIT_EXEC_PATH"); own != "" && own != home.ExecPath() && !local.IsExecPath(own) {
+			wiring = append(wiring, Variable{local.EnvOwnExecPath, own})
+		}
+	}
+	// This variable outranks the host file's core.sshCommand.
+	if own := getenv("GIT_SSH_COMMAND"); own != "" && own != local.SSHCommand {
+		wiring = append(wiring, Variable{local.EnvOwnSSH, own}, Variable{"GIT_SSH_COMMAND", local.SSHCommand})
 	}
 	// This list outranks the host file's protocol setting.
 	if allowed := getenv("GIT_ALLOW_PROTOCOL"); allowed != "" && !slices.Contains(strings.Split(allowed, ":"), "gitgrant") {
 		wiring = append(wiring, Variable{"GIT_ALLOW_PROTOCOL", allowed + ":gitgrant"})
 	}
 	return wiring, nil
+}
+
+// IncludedFile returns the host file that Wiring includes.
+func IncludedFile(home local.Home) string {
+	if usesExecPath {
+		return home.ExecHostFile()
+	}
+	return home.HostFile()
 }
 
 // WiringHere is Wiring for this process's environment. It refuses where git would silently go around the gateway, or could not find the helper.
@@ -64,14 +83,22 @@ func WiringHere(home local.Home) ([]Variable, error) {
 }
 
 // CheckHostFile reports a host file that is missing, which git would pass over in silence.
+// In the account's own home it writes one.
 func CheckHostFile(home local.Home) error {
-	if _, err := os.Stat(home.HostFile()); err == nil {
+	if _, err := os.Stat(IncludedFile(home)); err == nil {
 		return nil
 	}
-	if _, err := Load(string(home)); err != nil && !home.Shared() {
+	if home.Shared() {
+		return errors.New("the host file is missing; ask an admin to restart the gitgrant service, which writes it")
+	}
+	e, err := Load(string(home))
+	if err != nil {
 		return err
 	}
-	return errors.New("the host file is missing; run `gitgrant status`, and the service writes it")
+	if len(e.Hosts) == 0 {
+		return errors.New("the host file is missing; run `gitgrant status`, and the service writes it")
+	}
+	return WriteHostFile(home)
 }
 
 // Environ returns an environment with the variables set.

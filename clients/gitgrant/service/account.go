@@ -3,18 +3,25 @@ package service
 import (
 	"bytes"
 	"context"
-	"slices"
+	"errors"
+	"maps"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 const (
 	renewEvery = time.Minute
 	retryEvery = 5 * time.Second
+	// refreshPatience is the most that a silent gateway delays git for an owner that is not governed.
+	refreshPatience = 2 * time.Second
 )
 
 // account is one enrolment at work.
@@ -25,8 +32,10 @@ type account struct {
 	gateway   *apiclient.Machine
 	retire    context.CancelFunc
 
+	// How the gateway last answered: not at all, or by refusing this machine a session.
+	failing, refused atomic.Bool
+
 	// Each saves a round trip to the gateway. None decides anything: every command still needs its grant.
-	served       sync.Map // api.Target → struct{}
 	capabilities sync.Map // repository → advertised
 	lfsPermits   sync.Map // lfsKey → *sharedPermit
 }
@@ -64,7 +73,7 @@ func (a *account) keepSession(ctx context.Context) {
 	log := a.log.With("gateway", a.enrolment.Gateway, "user", a.enrolment.User, "machine", a.enrolment.Machine)
 	for problem := "starting"; ; {
 		pause := renewEvery
-		if _, err := a.renew(ctx); err != nil {
+		if _, _, err := a.renew(ctx); err != nil {
 			if pause = retryEvery; err.Error() != problem && ctx.Err() == nil {
 				log.Warn("no session", "error", err)
 			}
@@ -81,21 +90,47 @@ func (a *account) keepSession(ctx context.Context) {
 	}
 }
 
-// renew leaves the host file as it is on failure, so that git fails rather than goes around the gateway.
-func (a *account) renew(ctx context.Context) (*api.Session, error) {
+// renew opens a session, and learns which owners are governed.
+func (a *account) renew(ctx context.Context) (*api.Session, api.Scope, error) {
 	session, err := a.gateway.Renew(ctx)
+	refusal, answered := errors.AsType[*jsonhttp.Error](err)
+	a.refused.Store(answered && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden))
 	if err != nil {
-		return nil, err
+		a.failing.Store(true)
+		return nil, api.Scope{}, err
+	}
+	scope, err := a.learnScope(ctx)
+	return session, scope, err
+}
+
+// refresh catches an owner that has become governed since the last renewal. It does not wait for a failing gateway.
+func (a *account) refresh(ctx context.Context) {
+	if a.failing.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, refreshPatience)
+	defer cancel()
+	_, _ = a.learnScope(ctx) // what the machine remembers then decides
+}
+
+// learnScope leaves the wiring as it is on failure, so that git fails rather than goes around the gateway.
+func (a *account) learnScope(ctx context.Context) (api.Scope, error) {
+	scope, err := apiclient.Call(ctx, a.gateway, api.GetScope, jsonhttp.None{})
+	a.failing.Store(err != nil)
+	if err != nil {
+		return scope, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	stored, err := machine.Load(a.dir)
-	if err == nil && stored.Machine == a.enrolment.Machine && !slices.Equal(stored.Hosts, session.Hosts) {
-		stored.Hosts = session.Hosts
-		err = stored.Save(a.dir)
-	}
 	if err != nil {
-		return session, err
+		return scope, err
 	}
-	return session, machine.WriteHostFile(a.home)
+	if stored.Machine == a.enrolment.Machine && !maps.EqualFunc(stored.Governed, scope.Governed, route.Owners.Equal) {
+		stored.Hosts, stored.Governed = scope.Governed.Origins(), scope.Governed
+		if err := stored.Save(a.dir); err != nil {
+			return scope, err
+		}
+	}
+	return scope, machine.WriteHostFile(a.home)
 }

@@ -100,13 +100,14 @@ func (call Call[In, Out]) Do(ctx context.Context, harness string, in In) (Out, e
 
 // Status describes a running service, as one account sees it.
 type Status struct {
-	Version  string   `json:"version"`
-	Account  string   `json:"service_account"`
-	Gateway  string   `json:"gateway"`
-	User     string   `json:"user"`
-	Machine  string   `json:"machine"` // empty without an enrolment
-	Hosts    []string `json:"hosts"`
-	HostFile string   `json:"host_file"`
+	Version     string          `json:"version"`
+	Account     string          `json:"service_account"`
+	Gateway     string          `json:"gateway"`
+	User        string          `json:"user"`
+	Machine     string          `json:"machine"` // empty without an enrolment
+	Hosts       []string        `json:"hosts"`
+	HostFile    string          `json:"host_file"`
+	GatewayHost api.GatewayHost `json:"gateway_host,omitzero"`
 	// ClockAhead is how far this machine's clock is ahead of the gateway's.
 	ClockAhead time.Duration `json:"clock_ahead"`
 	Problem    string        `json:"problem,omitempty"` // why there is no session
@@ -114,14 +115,17 @@ type Status struct {
 
 // status tries the gateway now, rather than report how it last went.
 func (c caller) status(ctx context.Context, _ jsonhttp.None) (Status, error) {
-	status := Status{Version: version.Build, Account: local.Self(), HostFile: c.home.HostFile()}
+	status := Status{Version: version.Build, Account: local.Self(), HostFile: machine.IncludedFile(c.home)}
 	a, err := c.account(c.dir)
 	if err == nil {
 		status.Gateway, status.User, status.Machine = a.enrolment.Gateway, a.enrolment.User, a.enrolment.Machine
 		var session *api.Session
-		if session, err = a.renew(ctx); session != nil {
+		var scope api.Scope
+		session, scope, err = a.renew(ctx)
+		if session != nil {
 			status.Hosts, status.ClockAhead = session.Hosts, time.Since(session.Time).Round(time.Second)
 		}
+		status.GatewayHost = scope.Host
 	}
 	if err != nil {
 		status.Problem = err.Error()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
+	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
@@ -66,8 +67,12 @@ func (s *service) handle(conn io.ReadWriteCloser, peer func() (string, error)) {
 		dir, err = s.folderOf(dir)
 	}
 	if err == nil && hello.Call == "" {
-		if c.account, err = s.account(dir); err == nil {
-			welcome, err = c.welcome(ctx, hello)
+		c.account, err = s.account(dir)
+		switch {
+		case errors.Is(err, machine.ErrNotEnrolled) && hello.Protocol >= local.Protocol:
+			welcome.Uncovered, err = err.Error(), nil
+		case err == nil:
+			err = c.welcome(ctx, hello)
 		}
 	}
 	if welcome.Protocol = local.Protocol; err != nil {
@@ -79,7 +84,7 @@ func (s *service) handle(conn io.ReadWriteCloser, peer func() (string, error)) {
 	if hello.Call != "" {
 		caller{s, dir, hello.Harness}.answer(ctx, hello.Call, c.fromGit, conn)
 	}
-	if !welcome.Served {
+	if hello.URL == "" || welcome.Uncovered != "" {
 		return
 	}
 	connect, err := local.Receive[local.Connect](c.fromGit)
@@ -90,34 +95,44 @@ func (s *service) handle(conn io.ReadWriteCloser, peer func() (string, error)) {
 		_, _ = io.WriteString(c.helper, pktline.FlushPkt)
 	} else if ctx.Err() == nil {
 		s.log.Info("git command failed", "repo", c.target.Repo, "service", connect.Service, "error", err)
-		_, _ = io.WriteString(c.band(pktline.BandFatal), err.Error())
+		_ = c.fail(err) // the helper may be gone
 	}
 }
 
 func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandWriter(c.helper, band) }
 
-func (c *connection) welcome(ctx context.Context, hello local.Hello) (local.Welcome, error) {
+// fail tells the helper why it gets nothing, and whether it may still read the repository if that is public.
+func (c *connection) fail(cause error) error {
+	band := pktline.BandFatal
+	_, answered := errors.AsType[*jsonhttp.Error](cause)
+	if jsonhttp.Is(cause, api.CodeUncovered) || answered && c.refused.Load() {
+		band = local.BandUncovered
+	}
+	_, err := io.WriteString(c.band(band), cause.Error())
+	return err
+}
+
+func (c *connection) welcome(ctx context.Context, hello local.Hello) error {
+	if hello.Protocol < local.Protocol {
+		return errors.New("git-remote-gitgrant is older than the gitgrant service; install both from one release")
+	}
+	if hello.Refresh {
+		c.refresh(ctx)
+		return nil
+	}
 	u, err := url.Parse(hello.URL)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
-		return local.Welcome{}, errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
+	if err != nil {
+		return errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
 	}
 	name, err := reponame.Parse(u.EscapedPath())
 	if err != nil {
-		// The upstream might read such a path as a repository that the gateway serves.
-		if path := u.EscapedPath() + "/"; strings.Contains(path, "%") || strings.Contains(path, "/../") || strings.Contains(path, "/./") {
-			return local.Welcome{}, err
-		}
-		return local.Welcome{WhyNot: "the gateway serves only repositories named owner/name"}, nil
+		return err
 	}
 	c.target, c.harness = api.Target{Origin: baseurl.OriginOf(u), Repo: name}, hello.Harness
 	if !c.keepWarm {
-		_, _ = c.renew(ctx) // for the host file, which may be read-only; the next call reports any other fault
+		_, _, _ = c.renew(ctx) // for the host file, which may be read-only; the next call reports any other fault
 	}
-	if _, known := c.served.Load(c.target); known {
-		return local.Welcome{Served: true}, nil
-	}
-	answer, err := apiclient.Call(ctx, c.gateway, api.IsServed, c.target)
-	return local.Welcome{Served: answer.Served, WhyNot: answer.WhyNot}, err
+	return nil
 }
 
 func (c *connection) connect(ctx context.Context, connect local.Connect) error {
@@ -154,14 +169,10 @@ func (c *connection) ask(ctx context.Context, req api.GrantRequest) (*permit, er
 	req.Target, req.Harness = c.target, c.harness
 	for {
 		answer, err := apiclient.Call(ctx, c.gateway, api.Grant, req)
-		if jsonhttp.Is(err, api.CodeUnserved) {
-			c.served.Delete(c.target)
-			return nil, fmt.Errorf("%w any more; ask an admin, or run the command again to go without the gateway", err)
-		}
 		if err != nil {
 			return nil, err
 		}
-		if c.served.Store(c.target, struct{}{}); answer.Hold == nil {
+		if answer.Hold == nil {
 			return &permit{answer, time.Now()}, nil
 		}
 		req.Waited = answer.Hold.Request

@@ -44,7 +44,7 @@ func (c *connection) serveLFS(ctx context.Context) error {
 		if err == nil {
 			_, err = io.WriteString(c.helper, pktline.FlushPkt)
 		} else {
-			_, err = io.WriteString(c.band(pktline.BandFatal), err.Error())
+			err = c.fail(err)
 		}
 		if err != nil {
 			return err

@@ -37,6 +37,7 @@ type App struct {
 	skew          atomic.Int64 // GitHub's clock less ours
 	limits        sync.Map     // installation id, or 0 for the App → *rateLimit
 	installations sync.Map     // lower-case account → *github.Installation
+	owners        sync.Map     // account → struct{}, also where the installation is suspended
 	tokens        upstream.TokenCache
 }
 
@@ -82,7 +83,11 @@ func (a *App) List(ctx context.Context) ([]upstream.Repo, error) {
 		}
 		account := installation.GetAccount().GetLogin()
 		wanted := len(a.Accounts) == 0 || slices.ContainsFunc(a.Accounts, func(name string) bool { return strings.EqualFold(name, account) })
-		if !wanted || installation.SuspendedAt != nil || installation.GetTargetType() == "Enterprise" {
+		if !wanted || installation.GetTargetType() == "Enterprise" {
+			continue
+		}
+		a.owners.Store(account, struct{}{})
+		if installation.SuspendedAt != nil {
 			continue
 		}
 		a.installations.Store(strings.ToLower(account), installation)
@@ -93,6 +98,16 @@ func (a *App) List(ctx context.Context) ([]upstream.Repo, error) {
 		repos = append(repos, listed...)
 	}
 	return repos, nil
+}
+
+// Owners implements upstream.Credential.
+func (a *App) Owners() []string {
+	owners := slices.Clone(a.Accounts)
+	for account := range a.owners.Range {
+		owners = append(owners, account.(string))
+	}
+	slices.Sort(owners)
+	return owners
 }
 
 func (a *App) listInstallation(ctx context.Context, installation *github.Installation) ([]upstream.Repo, error) {

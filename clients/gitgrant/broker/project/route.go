@@ -5,17 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
-// route checks a remote, and pins each of its URLs that the gateway serves to the gateway,
+// route checks a remote, and pins each URL of a governed owner to the helper,
 // whatever its spelling and whatever the host's config would rewrite it to.
 func (s *Session) route(remote string) (string, error) {
 	remote = cmp.Or(remote, "origin")
@@ -27,12 +26,12 @@ func (s *Session) route(remote string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	hosts, err := machine.Hosts(home)
-	if err != nil && !errors.Is(machine.CheckHostFile(home), machine.ErrNotEnrolled) {
-		return "", fmt.Errorf("cannot tell which hosts the gateway serves (%w); run `gitgrant doctor` on the host", err)
+	table, err := route.Load(home)
+	wired := err == nil
+	if !wired && !errors.Is(machine.CheckHostFile(home), machine.ErrNotEnrolled) {
+		return "", fmt.Errorf("cannot tell which owners are governed (%w); run `gitgrant doctor` on the host", err)
 	}
 	var pinned []setting
-	var governed bool
 	for key, args := range map[string][]string{fetchKey: {"--all"}, pushKey: {"--all", "--push"}} {
 		out, err := s.output(slices.Concat([]string{"remote", "get-url"}, args, []string{"--", remote})...)
 		if err != nil {
@@ -43,7 +42,10 @@ func (s *Session) route(remote string) (string, error) {
 			written = s.values(fetchKey)
 		}
 		for n, effective := range strings.Split(strings.TrimSpace(out), "\n") {
-			served, err := s.servedURL(hosts, effective, written[min(n, len(written)-1)])
+			var served string
+			if wired {
+				served, err = governedURL(s.sshCommand(), effective, written[min(n, len(written)-1)])
+			}
 			if err != nil {
 				return "", err
 			}
@@ -51,16 +53,16 @@ func (s *Session) route(remote string) (string, error) {
 			if path := strings.TrimPrefix(effective, "file://"); s.Holds(path) || !strings.Contains(effective, ":") && s.Holds(filepath.Join(s.Dir, path)) {
 				return "", fmt.Errorf("the remote %s lies inside the project, so the broker does not use it", remote)
 			}
-			pinned, governed = append(pinned, setting{key: key, value: cmp.Or(served, effective)}), governed || served != ""
+			pinned = append(pinned, setting{key: key, value: cmp.Or(served, effective)})
 		}
 	}
-	if governed {
+	if wired { // even for another owner's remote, whose LFS server may be a governed repository's
 		helper, err := local.FindProgram(machine.HelperName)
 		if err != nil {
 			return "", err
 		}
 		s.environ = append(s.environ, local.EnvHome+"="+string(home), "PATH="+strings.Join(append(s.hostPath(), filepath.Dir(helper)), string(os.PathListSeparator)))
-		for _, entry := range machine.HelperSettings {
+		for _, entry := range machine.HelperSettings(table) {
 			pinned = append(pinned, setting{entry.Name, entry.Value})
 		}
 	}
@@ -69,41 +71,26 @@ func (s *Session) route(remote string) (string, error) {
 	return remote, s.writeConfig()
 }
 
-// servedURL returns the gateway's URL for the first spelling that it serves, or "". In doubt it fails.
-func (s *Session) servedURL(hosts []string, spellings ...string) (string, error) {
-	for _, url := range spellings {
-		origin, path, ok := machine.Match(hosts, url)
-		if !ok && len(hosts) > 0 {
-			origin, path, ok = machine.Match(hosts, s.resolveAlias(url))
-		}
-		if !ok {
-			continue
-		}
-		conn, err := local.Greet(local.Hello{URL: origin + "/" + path})
+// governedURL returns the helper's URL for the first spelling whose owner is governed, or "". In doubt it fails.
+func governedURL(ssh string, spellings ...string) (string, error) {
+	for _, spelling := range spellings {
+		url, err := route.Governed(route.Parse(spelling), ssh)
 		if err != nil {
 			return "", err
 		}
-		if conn.Close(); conn.Welcome.Served {
-			return "gitgrant::" + origin + "/" + path, nil
+		if url != "" {
+			return "gitgrant::" + url, nil
 		}
 	}
 	return "", nil
 }
 
-var (
-	sshURL  = regexp.MustCompile(`^(?:ssh://)?(?:[^@/]+@)?(\w[\w.-]*)(?::\d+/|[:/])([^/].*)$`)
-	sshHost = regexp.MustCompile(`(?m)^hostname (\S+)`)
-)
-
-// resolveAlias asks ssh which host a name in its config stands for. That opens no connection.
-func (s *Session) resolveAlias(url string) string {
-	parts := sshURL.FindStringSubmatch(url)
-	if parts == nil || !strings.Contains(url, ":") {
-		return ""
+// sshCommand returns the ssh that git will run, whose config may hold host aliases.
+func (s *Session) sshCommand() string {
+	for _, entry := range s.environ {
+		if command, ok := strings.CutPrefix(entry, "GIT_SSH_COMMAND="); ok {
+			return command
+		}
 	}
-	out, _ := exec.CommandContext(s.ctx, "ssh", "-G", parts[1]).Output() // without ssh there is no alias
-	if host := sshHost.FindSubmatch(out); host != nil {
-		return string(host[1]) + ":" + parts[2]
-	}
-	return ""
+	return cmp.Or(s.value("core.sshcommand"), "ssh")
 }

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/route"
+)
+
+// asSSH stands in for ssh, and so sees each SSH remote after every rewrite. Git and Git LFS
+// end the arguments with the host and the command to run there.
+func asSSH(args []string) error {
+	if len(args) < 2 {
+		return errors.New("git starts this in place of ssh, with a host and a command")
+	}
+	if args[0] == "-G" { // git asks whether ssh takes OpenSSH's options
+		if isForge(args[len(args)-1]) {
+			return nil
+		}
+		return handOver(route.Shell(ownSSH(), args...))
+	}
+	ssh := ownSSH()
+	host, words := args[len(args)-2], strings.Fields(args[len(args)-1])
+	for n, word := range words {
+		if n == 0 {
+			continue
+		}
+		url, err := route.Governed(route.OverSSH(host, strings.Trim(word, `'"`)), ssh)
+		if err != nil {
+			return err
+		}
+		if url != "" {
+			return serveAsSSH(url, words[0])
+		}
+		if strings.Contains(word, "/") {
+			break
+		}
+	}
+	return handOver(route.Shell(ssh, args...))
+}
+
+func isForge(host string) bool {
+	home, err := local.FindHome()
+	if err != nil {
+		return false
+	}
+	table, _ := route.Load(home) // the connection itself reports a failure
+	return table.Has(route.OverSSH(host, ""))
+}
+
+// ownSSH returns the command that git would run without the wiring.
+func ownSSH() string {
+	if command := os.Getenv(local.EnvOwnSSH); command != "" {
+		return command
+	}
+	cmd := exec.Command("git", "config", "core.sshCommand")
+	cmd.Env = local.Unwired(os.Environ())
+	out, _ := cmd.Output() // it fails where there is none
+	if command := strings.TrimSpace(string(out)); command != "" && command != local.SSHCommand {
+		return command
+	}
+	if program := os.Getenv("GIT_SSH"); program != "" {
+		return "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
+	}
+	return "ssh"
+}
+
+func serveAsSSH(url, program string) error {
+	if !slices.Contains([]string{"git-upload-pack", "git-receive-pack", "git-upload-archive"}, program) {
+		return fmt.Errorf("%q is not carried through the gateway; use git fetch or git push", program)
+	}
+	service, err := local.Greet(local.Hello{URL: url})
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+	s := session{service: service, url: url, fromGit: bufio.NewReader(os.Stdin), toGit: &afterFirstByte{w: os.Stdout}}
+	if program == "git-receive-pack" { // git hides GIT_DIR from ssh
+		out, _ := exec.Command("git", "rev-parse", "--absolute-git-dir").Output() // the LFS agent reports a missing outbox
+		s.gitDir = strings.TrimSuffix(string(out), "\n")
+	}
+	return s.connect(program)
+}
+
+// afterFirstByte drops the blank line by which a remote helper, but not ssh, says that it is connected.
+type afterFirstByte struct {
+	w       io.Writer
+	dropped bool
+}
+
+func (a *afterFirstByte) Write(p []byte) (int, error) {
+	if a.dropped || len(p) == 0 {
+		return a.w.Write(p)
+	}
+	a.dropped = true
+	n, err := a.w.Write(p[1:])
+	return n + 1, err
+}
