@@ -16,7 +16,7 @@ func (c *ctl) setup() *cobra.Command {
 		Use:   "setup --url URL [--org ORG]",
 		Short: "Create the GitHub App in your browser, and write its key and a Caddyfile",
 		Example: "  gitgrantctl setup --url https://git.example.com --org acme --user ada --approver grace\n" +
-			"  gitgrantctl setup --url http://localhost:8417 --user ada",
+			"  sudo gitgrantctl setup --system --url http://localhost:8417 --user ada",
 		Args: cli.Args(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.URL, o.CAFile = cmp.Or(c.url, os.Getenv("GITGRANT_URL")), c.caFile
@@ -27,7 +27,10 @@ func (c *ctl) setup() *cobra.Command {
 	flags.StringVar(&o.Org, "org", "", "the organisation that owns the App and the repositories (default: your own account)")
 	flags.StringVar(&o.User, "user", "", "your name in the policy (default: your login on this machine)")
 	flags.StringArrayVar(&o.Approvers, "approver", nil, "another person who approves (repeatable); without one, you approve your own agents' pushes")
-	flags.StringVar(&o.Dir, "dir", ".", "where to write Caddyfile and app.pem")
+	flags.StringVar(&o.Dir, "dir", "", "where to write Caddyfile and app.pem (default: the current folder)")
+	flags.StringVar(&o.DataDir, "data-dir", "", "where the gateway keeps its store (default: data in --dir)")
+	flags.StringVar(&o.Account, "account", "", "give the key and the data to this account, which runs the gateway")
+	flags.BoolVar(&o.System, "system", false, "use the account and folders of the gitgrant-gateway package")
 	flags.StringVar(&o.GitHub, "github", "https://github.com", "the URL of GitHub; --ca-file applies to it")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:0", "the loopback address for the browser, to forward over SSH")
 	flags.BoolVar(&o.Tools, "tools", false, "also ask for issues and pull requests, for agents' MCP tools")

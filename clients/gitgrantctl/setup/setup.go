@@ -24,11 +24,16 @@ import (
 
 // Options are the person's choices.
 type Options struct {
-	URL, GitHub, CAFile, Listen  string
-	Org, User                    string
-	Approvers                    []string
-	Dir                          string
+	URL, GitHub, CAFile, Listen string
+	Org, User                   string
+	Approvers                   []string
+	Dir, DataDir                string
+	// Account, where set, is given the files. System stands for the account and folders of the gateway's package.
+	Account                      string
+	System                       bool
 	Tools, Workflows, Properties bool
+
+	account *account
 }
 
 //go:embed Caddyfile.tmpl
@@ -51,6 +56,9 @@ func Run(ctx context.Context, o Options, out io.Writer) error {
 	if err := atomicfile.Write(o.Path("app.pem"), []byte(app.PEM), 0o600); err != nil {
 		return fmt.Errorf("the App %s exists, but its key could not be stored (%w); make a new key in its settings", app.URL, err)
 	}
+	if err := o.handOver(o.Path("app.pem")); err != nil {
+		return err
+	}
 	if !nameShape.MatchString(app.ClientID) || !nameShape.MatchString(app.Owner.Login) {
 		return errors.New("GitHub's answer names no valid client id and owner; write the Caddyfile from Caddyfile.example")
 	}
@@ -65,15 +73,31 @@ func Run(ctx context.Context, o Options, out io.Writer) error {
 	if err := atomicfile.Write(o.Path("Caddyfile"), text.Bytes(), 0o644); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, `Wrote %[1]s and %[2]s. Next:
+	return o.sayNextSteps(out, app)
+}
+
+func (o Options) sayNextSteps(out io.Writer, app createdApp) error {
+	start, sudo, warning := fmt.Sprintf("caddy run --config %q", o.Path("Caddyfile")), "", sameAccountWarning
+	if o.Account != "" {
+		start, sudo, warning = "sudo -u "+o.Account+" "+start, "sudo ", ""
+	}
+	if o.System {
+		start = "sudo systemctl enable --now " + systemAccount
+	}
+	token := filepath.Join(o.DataDir, "issuer", "admin.token")
+	_, err := fmt.Fprintf(out, `Wrote %[1]s and %[2]s. Next:
 
   1. Install the App on the repositories that agents may use: %[3]s
-  2. Start the gateway:    caddy run --config %[1]q
-  3. Sign in:              gitgrantctl --url %[4]s --token-file %[5]q link %[6]s
-  4. On each agent's machine: gitgrant enroll --sso %[4]s
-`, o.Path("Caddyfile"), o.Path("app.pem"), safetext.Line(app.installURL()), o.URL, o.Path("data", "issuer", "admin.token"), o.User)
+  2. Start the gateway:    %[4]s
+  3. Sign in:              %[5]sgitgrantctl --url %[6]s --token-file %[7]q link %[8]s
+  4. On each agent's machine: gitgrant enroll --sso %[6]s
+%[9]s`, o.Path("Caddyfile"), o.Path("app.pem"), safetext.Line(app.installURL()), start, sudo, o.URL, token, o.User, warning)
 	return err
 }
+
+const sameAccountWarning = `
+Run no agent under this account: it could read the App's key and approve its own pushes.
+`
 
 // Path returns a path in the folder.
 func (o Options) Path(parts ...string) string {
@@ -90,6 +114,9 @@ func (o *Options) check() (err error) {
 	if o.GitHub, err = baseurl.ParseOrigin(o.GitHub); err != nil {
 		return err
 	}
+	if err := o.chooseAccount(); err != nil {
+		return err
+	}
 	if account, err := user.Current(); err == nil && o.User == "" {
 		o.User = account.Username[strings.LastIndex(account.Username, `\`)+1:]
 	}
@@ -102,7 +129,7 @@ func (o *Options) check() (err error) {
 	if o.Org != "" && !nameShape.MatchString(o.Org) || o.Org == "" && o.Properties {
 		return errors.New("--org takes the organisation's name, as in its URL, and --properties needs one")
 	}
-	for _, path := range []*string{&o.Dir, &o.CAFile} {
+	for _, path := range []*string{&o.Dir, &o.DataDir, &o.CAFile} {
 		if *path == "" {
 			continue
 		}
@@ -115,8 +142,26 @@ func (o *Options) check() (err error) {
 			return fmt.Errorf("%s exists and is left as it is; choose another folder with --dir", o.Path(name))
 		}
 	}
-	if len(o.Path("data", "admin.sock")) >= 104 {
-		return errors.New("the folder's path is too long for Caddy's admin socket; choose a shorter one with --dir")
+	if len(filepath.Join(o.DataDir, "admin.sock")) >= 104 {
+		return errors.New("the folder's path is too long for Caddy's admin socket; choose a shorter one with --data-dir")
 	}
-	return os.MkdirAll(o.Path("data"), 0o700)
+	return o.makeFolders()
+}
+
+// chooseAccount fills in the folders, and finds the account that will run the gateway.
+func (o *Options) chooseAccount() (err error) {
+	if o.System {
+		if o.Account+o.Dir+o.DataDir != "" {
+			return errors.New("--system uses the package's account and folders; leave out --account, --dir and --data-dir")
+		}
+		o.Account, o.Dir, o.DataDir = systemAccount, systemDir, systemDataDir
+	}
+	o.Dir = cmp.Or(o.Dir, ".")
+	o.DataDir = cmp.Or(o.DataDir, o.Path("data"))
+	if o.Account == "" {
+		return nil
+	}
+	o.User = cmp.Or(o.User, os.Getenv("SUDO_USER"))
+	o.account, err = lookUpAccount(o.Account)
+	return err
 }
