@@ -71,7 +71,7 @@ func (i *Issuer) enroll(ctx context.Context, thumbprint string, req api.EnrollRe
 	}
 	err := i.store.Redeem(api.ForEnrolment, token, func(tx *store.Tx, voucher store.Voucher) error {
 		machine.User = voucher.User
-		if !voucher.NoExpiry {
+		if !voucher.NoExpiry || !req.KeyHidden {
 			machine.Expires = i.keyExpiry()
 		}
 		return addMachine(tx, machine, thumbprint, machine.Name)

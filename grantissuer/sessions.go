@@ -136,6 +136,9 @@ func (i *Issuer) openSession(_ context.Context, a agent, _ jsonhttp.None) (sessi
 	for _, upstream := range i.Upstreams {
 		session.Hosts = append(session.Hosts, upstream.Origin)
 	}
+	if a.Workload == "" {
+		session.RenewBy = a.Expires
+	}
 	session.Time = time.Now().UTC()
 	session.Token, err = i.signer().Sign(sessionType, sessionClaims{
 		Issuer: i.URL, ID: uuid.NewString(), Expires: session.Time.Add(sessionLifetime).Unix(), Key: grant.Confirmation{Thumbprint: a.thumbprint},

@@ -90,7 +90,18 @@ func (m *Machine) Close() { m.close() }
 
 // Enroll registers the key.
 func (m *Machine) Enroll(ctx context.Context, token, name string) (api.Machine, error) {
-	return withKey(ctx, m, "", api.Enroll, api.EnrollRequest{Token: token, Name: name})
+	return m.Register(ctx, api.EnrollRequest{Token: token, Name: name})
+}
+
+// Register is Enroll with all that a request can say.
+func (m *Machine) Register(ctx context.Context, req api.EnrollRequest) (api.Machine, error) {
+	return withKey(ctx, m, "", api.Enroll, req)
+}
+
+// Retire revokes the key, and reports whether the gateway knew it.
+func (m *Machine) Retire(ctx context.Context) (known bool, _ error) {
+	retired, err := withKey(ctx, m, "", api.RetireKey, jsonhttp.None{})
+	return retired.ID != "", err
 }
 
 // Renew opens a new session.

@@ -24,6 +24,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
 type enrollFlags struct {
@@ -44,7 +45,7 @@ func enrollCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.Name, "name", "", "what admins and approvers see this machine as (default: its host name)")
 	cmd.Flags().StringVar(&f.caFile, "ca-file", "", "trust only these certificates for the gateway")
-	cmd.Flags().BoolVar(&f.Replace, "replace", false, "replace the enrolment that this account has")
+	cmd.Flags().BoolVar(&f.Replace, "replace", false, "replace the enrolment that this account has, and end its key")
 	cmd.Flags().BoolVar(&f.sso, "sso", false, "take no token: confirm a code in the gateway's console, signed in as yourself")
 	cmd.Flags().BoolVar(&f.actions, "github-actions", false, "take the job's OIDC token from GitHub Actions")
 	cmd.Flags().BoolVar(&f.noSocket, "no-socket", false, "work without a service, for containers, CI and sandboxes; agents can then read the key")
@@ -70,7 +71,8 @@ func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (e
 	}
 	hostname, _ := os.Hostname() // a name is only a courtesy
 	f.CA, f.Name = string(ca), cmp.Or(f.Name, hostname)
-	registered, err := f.withToken(cmd, func(token string) (api.Machine, error) {
+	f.KeyHidden = home.Shared()
+	registered, err := f.withToken(cmd, func(token string) (machine.Enrolled, error) {
 		if f.Token = token; home.Shared() {
 			return service.Enrol.Do(cmd.Context(), "", f.Request)
 		}
@@ -89,10 +91,24 @@ func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (e
 	if !home.Shared() && !f.noSocket && !serviceJob(home).Running() {
 		next = "run `gitgrant service start`. Then " + next
 	}
-	if err := cli.Say(cmd, "Enrolled as %s, machine %s.", registered.User, registered.ID); err != nil {
+	if err := cli.Say(cmd, "%s", describeEnrolment(registered, f.Gateway)); err != nil {
 		return err
 	}
+	if registered.NotRetired != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", safetext.Line(registered.NotRetired))
+	}
 	return cli.Say(cmd, "Next, %s.", next)
+}
+
+func describeEnrolment(e machine.Enrolled, gateway string) string {
+	text := fmt.Sprintf("Enrolled as %s, machine %s.", e.User, e.ID)
+	if e.Retired != "" {
+		text += fmt.Sprintf(" The key of machine %s has ended.", e.Retired)
+	}
+	if !e.Expires.IsZero() && e.Workload == "" {
+		text += fmt.Sprintf(" The new key lasts until %s; %s.", cli.Time(e.Expires), api.HowToRenew(gateway, e.ID))
+	}
+	return text
 }
 
 func (f *enrollFlags) markMode(home local.Home) error {
@@ -102,7 +118,10 @@ func (f *enrollFlags) markMode(home local.Home) error {
 	return os.RemoveAll(home.Path(local.NoSocketName))
 }
 
-func (f *enrollFlags) withToken(cmd *cobra.Command, enrol func(string) (api.Machine, error)) (api.Machine, error) {
+// exchange registers a new key with a token.
+type exchange = func(token string) (machine.Enrolled, error)
+
+func (f *enrollFlags) withToken(cmd *cobra.Command, enrol exchange) (machine.Enrolled, error) {
 	source := readToken
 	switch {
 	case f.sso, !f.actions && term.IsTerminal(int(os.Stdin.Fd())) && f.gatewayHasSSO(cmd.Context()):
@@ -112,7 +131,7 @@ func (f *enrollFlags) withToken(cmd *cobra.Command, enrol func(string) (api.Mach
 	}
 	token, err := source(cmd)
 	if err != nil {
-		return api.Machine{}, err
+		return machine.Enrolled{}, err
 	}
 	return enrol(token)
 }

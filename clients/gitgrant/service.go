@@ -115,6 +115,10 @@ func statusCommand() *cobra.Command {
 				table.Row("gateway:", status.Gateway)
 				table.Row("user:", status.User)
 				table.Row("machine:", status.Machine)
+				if status.Problem == "" {
+					lasts, advice := status.KeyLifetime()
+					table.Row("key:", strings.TrimSuffix(lasts+"; "+advice, "; "))
+				}
 				table.Row("hosts:", strings.Join(status.Hosts, " "))
 				table.Row("host file:", status.HostFile)
 				err = table.Flush()

@@ -35,6 +35,9 @@ const (
 type EnrollRequest struct {
 	Token string `json:"token"` // one-time, confirmed by a person, or a workload's OIDC token
 	Name  string `json:"name"`
+	// KeyHidden says that the machine's service keeps the key from agents. An agent could say so too, so the key
+	// lasts only if the person who allowed the enrolment has said the same.
+	KeyHidden bool `json:"key_hidden,omitempty"`
 }
 
 // Machine is an enrolled key.
@@ -44,7 +47,7 @@ type Machine struct {
 	User     string    `json:"user"`
 	Workload string    `json:"workload,omitempty"`
 	Enrolled time.Time `json:"enrolled"`
-	Expires  time.Time `json:"expires,omitzero"` // a workload's does
+	Expires  time.Time `json:"expires,omitzero"` // never, for a key that agents cannot read
 	LastSeen time.Time `json:"last_seen,omitzero"`
 	Revoked  time.Time `json:"revoked,omitzero"`
 }
@@ -54,6 +57,8 @@ type Session struct {
 	Token string    `json:"token"`
 	Hosts []string  `json:"hosts"` // the origin of each upstream
 	Time  time.Time `json:"time"`  // by the gateway's clock
+	// RenewBy is when the machine's key runs out, unless its person renews it. A workload's has no such time.
+	RenewBy time.Time `json:"renew_by,omitzero"`
 }
 
 // Target is a repository as git's URL names it.

@@ -140,6 +140,11 @@ func (e *exam) checkService() {
 		return
 	}
 	e.ok("gateway", "%s serves %s", e.status.Gateway, strings.Join(e.status.Hosts, " "))
+	if lasts, advice := e.status.KeyLifetime(); advice != "" {
+		e.note(Warn, "key", "the machine's key "+lasts, advice)
+	} else {
+		e.ok("key", "it %s", lasts)
+	}
 	if ahead := e.status.ClockAhead; ahead.Abs() > 30*time.Second {
 		e.note(Warn, "clock", "this machine's clock differs from the gateway's by "+ahead.Abs().String(), "turn on time synchronisation on both")
 	} else {

@@ -84,38 +84,43 @@ type Request struct {
 var ErrEnrolled = errors.New("this account is already enrolled on this machine; add --replace to enrol it anew")
 
 // Enrol makes a key in a folder and registers it. All that can fail here comes first, since the token works only once.
-func Enrol(ctx context.Context, dir string, req Request) (api.Machine, error) {
+func Enrol(ctx context.Context, dir string, req Request) (Enrolled, error) {
 	gateway, err := baseurl.ParseOrigin(req.Gateway)
 	if err != nil {
-		return api.Machine{}, err
+		return Enrolled{}, err
 	}
-	if _, err := Load(dir); !req.Replace && !errors.Is(err, ErrNotEnrolled) {
-		return api.Machine{}, cmp.Or(err, ErrEnrolled)
+	old, oldErr := Load(dir)
+	if !req.Replace && !errors.Is(oldErr, ErrNotEnrolled) {
+		return Enrolled{}, cmp.Or(oldErr, ErrEnrolled)
 	}
 	if err := local.MakeFolder(dir, false); err != nil {
-		return api.Machine{}, err
+		return Enrolled{}, err
 	}
 	e := Enrolment{Gateway: gateway, CA: req.CA, Seed: make([]byte, ed25519.SeedSize)}
 	rand.Read(e.Seed)
 	client, err := e.Client()
 	if err != nil {
-		return api.Machine{}, err
+		return Enrolled{}, err
 	}
 	if err := local.CheckWriters(dir, local.Self()); err != nil {
-		return api.Machine{}, err
+		return Enrolled{}, err
 	}
 	defer client.Close()
-	registered, err := client.Enroll(ctx, req.Token, req.Name)
+	registered, err := client.Register(ctx, req.EnrollRequest)
 	if err != nil {
-		return registered, err
+		return Enrolled{}, err
 	}
 	e.User, e.Machine = registered.User, registered.ID
 	scope, scopeErr := apiclient.Call(ctx, client, api.GetScope, jsonhttp.None{})
 	e.Hosts, e.Governed = scope.Governed.Origins(), scope.Governed
 	if err := e.Save(dir); err != nil {
-		return registered, err
+		return Enrolled{}, err
 	}
-	return registered, scopeErr
+	enrolled := Enrolled{Machine: registered}
+	if !errors.Is(oldErr, ErrNotEnrolled) {
+		enrolled.Retired, enrolled.NotRetired = retire(ctx, old, e)
+	}
+	return enrolled, scopeErr
 }
 
 // Folders returns the folder of each enrolment in a home.

@@ -108,6 +108,8 @@ type Status struct {
 	Hosts       []string        `json:"hosts"`
 	HostFile    string          `json:"host_file"`
 	GatewayHost api.GatewayHost `json:"gateway_host,omitzero"`
+	// RenewBy is when the key runs out, unless its person renews it.
+	RenewBy time.Time `json:"renew_by,omitzero"`
 	// ClockAhead is how far this machine's clock is ahead of the gateway's.
 	ClockAhead time.Duration `json:"clock_ahead"`
 	Problem    string        `json:"problem,omitempty"` // why there is no session
@@ -124,6 +126,7 @@ func (c caller) status(ctx context.Context, _ jsonhttp.None) (Status, error) {
 		session, scope, err = a.renew(ctx)
 		if session != nil {
 			status.Hosts, status.ClockAhead = session.Hosts, time.Since(session.Time).Round(time.Second)
+			status.RenewBy = session.RenewBy
 		}
 		status.GatewayHost = scope.Host
 	}
@@ -133,7 +136,7 @@ func (c caller) status(ctx context.Context, _ jsonhttp.None) (Status, error) {
 	return status, nil
 }
 
-func (c caller) enrol(ctx context.Context, req machine.Request) (api.Machine, error) {
+func (c caller) enrol(ctx context.Context, req machine.Request) (machine.Enrolled, error) {
 	registered, err := machine.Enrol(ctx, c.dir, req)
 	if err != nil {
 		return registered, err
