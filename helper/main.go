@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/gitgrant/gitgrant/helper/lfsagent"
@@ -20,8 +21,12 @@ import (
 )
 
 func main() {
-	var err error
+	// The programs that this one starts are the real ones, never its own links in git's exec path.
+	err := os.Setenv("PATH", local.WithoutExecPath(os.Getenv("PATH")))
 	switch args := os.Args[1:]; {
+	case err != nil:
+	case filepath.Base(os.Args[0]) == "ssh":
+		err = asSSH("ssh", args)
 	case len(args) == 1 && args[0] == "--version":
 		fmt.Println("git-remote-gitgrant version", version.Build)
 	case len(args) == 1 && args[0] == lfsagent.Flag:
@@ -29,15 +34,12 @@ func main() {
 			os.Exit(1)
 		}
 	case len(args) > 0 && args[0] == local.SSHFlag:
-		err = asSSH(args[1:])
+		err = asSSHCommand(args[1:])
 	case len(args) == 2:
 		err = asRemoteHelper(args[0], args[1])
 	default:
 		fmt.Fprintln(os.Stderr, "git starts this program by itself; run git under `gitgrant run`")
 		os.Exit(2)
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok { // the other transport has said why
-		os.Exit(exit.ExitCode())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gitgrant:", safetext.Line(err.Error()))
@@ -80,17 +82,4 @@ func asRemoteHelper(name, typed string) error {
 			return fmt.Errorf("git asked for %q, which this helper does not offer", command)
 		}
 	}
-}
-
-// handOver gives the whole dialogue to the person's own transport, before any of it has been read.
-func handOver(transport *exec.Cmd) error {
-	transport.Stdin, transport.Stdout, transport.Stderr = os.Stdin, os.Stdout, os.Stderr
-	transport.Env = local.Unwired(os.Environ())
-	if err := transport.Start(); err != nil {
-		return err
-	}
-	// Git learns that the transport has ended from its pipes, so this process must not keep them open.
-	os.Stdin.Close()
-	os.Stdout.Close()
-	return transport.Wait()
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,25 +13,33 @@ import (
 	"github.com/gitgrant/gitgrant/internal/route"
 )
 
-// asSSH stands in for ssh, and so sees each SSH remote after every rewrite. Git and Git LFS
-// end the arguments with the host and the command to run there.
-func asSSH(args []string) error {
+// asSSHCommand is git's configured ssh command. Git first asks it, with -G, whether it takes OpenSSH's options.
+func asSSHCommand(args []string) error {
+	if len(args) > 1 && args[0] == "-G" && isForge(args[len(args)-1]) {
+		return nil
+	}
+	return asSSH(ownSSH(), args)
+}
+
+// asSSH stands in for an ssh command, and so sees each SSH remote after every rewrite.
+// Git and Git LFS end the arguments with the host and the command to run there.
+func asSSH(ssh string, args []string) error {
 	if len(args) < 2 {
-		return errors.New("git starts this in place of ssh, with a host and a command")
+		return handOver(route.Shell(ssh, args...))
 	}
-	if args[0] == "-G" { // git asks whether ssh takes OpenSSH's options
-		if isForge(args[len(args)-1]) {
-			return nil
-		}
-		return handOver(route.Shell(ownSSH(), args...))
-	}
-	ssh := ownSSH()
 	host, words := args[len(args)-2], strings.Fields(args[len(args)-1])
+	// Options such as -F bear on which host an alias stands for.
+	withOptions := ssh
+	for _, option := range args[:len(args)-2] {
+		if option != "--" {
+			withOptions += " " + shellQuote(option)
+		}
+	}
 	for n, word := range words {
 		if n == 0 {
 			continue
 		}
-		url, err := route.Governed(route.OverSSH(host, strings.Trim(word, `'"`)), ssh)
+		url, err := route.Governed(route.OverSSH(host, strings.Trim(word, `'"`)), withOptions)
 		if err != nil {
 			return err
 		}
@@ -67,10 +74,12 @@ func ownSSH() string {
 		return command
 	}
 	if program := os.Getenv("GIT_SSH"); program != "" {
-		return "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
+		return shellQuote(program)
 	}
 	return "ssh"
 }
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func serveAsSSH(url, program string) error {
 	if !slices.Contains([]string{"git-upload-pack", "git-receive-pack", "git-upload-archive"}, program) {

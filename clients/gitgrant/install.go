@@ -116,7 +116,8 @@ func doctorCommand() *cobra.Command {
 				err = table.Flush()
 			}
 			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Fail }) {
-				return errors.New("some checks failed")
+				verdict, _, _ := strings.Cut(findings[len(findings)-1].Detail, ":")
+				return errors.New("some checks failed; " + verdict)
 			}
 			return err
 		}),

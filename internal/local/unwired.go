@@ -27,13 +27,17 @@ func Unwired(environ []string) []string {
 				continue
 			}
 			entry = name + "=" + own[EnvOwnSSH]
-		case name == "PATH": // git puts its exec path first
-			dirs := slices.DeleteFunc(filepath.SplitList(value), IsExecPath)
-			entry = name + "=" + strings.Join(dirs, string(os.PathListSeparator))
+		case name == "PATH":
+			entry = name + "=" + WithoutExecPath(value)
 		}
 		unwired = append(unwired, entry)
 	}
 	return unwired
+}
+
+// WithoutExecPath takes out of a PATH the exec path that git has put first.
+func WithoutExecPath(path string) string {
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(path), IsExecPath), string(os.PathListSeparator))
 }
 
 // IsExecPath reports whether a folder is the ExecPath of some home.

@@ -179,7 +179,8 @@ func TestDoctorNamesEachCause(t *testing.T) {
 		out, err := env.Run(dir, "gitgrant", "doctor", "--json")
 		findings := decode[[]doctor.Finding](t, out)
 		if !slices.ContainsFunc(findings, func(f doctor.Finding) bool {
-			return f.Status == status && f.Check == check && strings.Contains(f.Detail, want) && (f.Fix == "") == (status == doctor.OK)
+			return f.Status == status && f.Check == check && strings.Contains(f.Detail, want) &&
+				(f.Fix == "") == (status == doctor.OK || check == "verdict")
 		}) {
 			t.Fatalf("want %s %s %q in:\n%s", status, check, want, out)
 		}

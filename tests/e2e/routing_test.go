@@ -112,19 +112,28 @@ func TestEverySpellingOfAGovernedOwnerMeetsTheRules(t *testing.T) {
 		}
 	}
 
-	// An agent's own ssh command takes the helper's place, and the person's is wrapped.
-	l.configure(toSSH + pushToSSH)
+	// An agent or a tool may name an ssh command of its own, and the person's is wrapped.
+	l.configure(toSSH + pushToSSH + "[url \"work:acme/\"]\ninsteadOf = https://forge.test:443/acme/\n")
 	batch := l.at(l.Agent.With("GIT_SSH_COMMAND=ssh -o BatchMode=yes"), clone.dir)
-	governed(batch, l.RepoURL(payAPI))
-	governed(batch, "git@forge.test:Acme/pay-api")
-	governed(l.at(l.wired(batch.env).env, clone.dir), "work:acme/pay-api")
+	governed(batch, "https://forge.test:443/acme/pay-api")
+	governed(batch, "git@forge.test:aCme/pay-api")
+	contains(t, batch.git("ls-remote", "git@forge.test:oss/library.git"), "refs/heads/main")
+	must(t, os.Remove(l.Path("home", "ssh.log")))
+	byPath := l.at(l.Agent.With("GIT_SSH_COMMAND="+l.Path("tools", "ssh")), clone.dir)
+	governed(byPath, l.RepoURL(payAPI))
+	governed(byPath, "git@forge.test:Acme/pay-api")
+	governed(l.at(l.wired(byPath.env).env, clone.dir), "work:acme/pay-api")
 
 	// Where the helper cannot see a URL, the URL is refused.
 	l.configure("")
 	for _, env := range []stack.Env{l.rewriting(), l.Agent.With("GIT_EXEC_PATH=")} {
-		for _, url := range []string{"https://ada@forge.test/acme/pay-api", "https://FORGE.test/acme/pay-api"} {
-			l.at(env, clone.dir).fails("unable to access", "push", url, "HEAD:release")
+		for _, start := range []string{"ada@forge.test/acme", "FORGE.test/acme", "ada@forge.test:443/Acme"} {
+			l.at(env, clone.dir).fails("use-the-plain-https-url", "push", "https://"+start+"/pay-api", "HEAD:release")
 		}
+		// With the false proxy out of the way, the missing certificate refuses.
+		proxy := "GIT_CONFIG_PARAMETERS='http.https://forge.test/acme/pay-api.proxy'='" + env.Get("HTTPS_PROXY") + "'"
+		exempt := l.at(env.With(proxy), clone.dir)
+		exempt.fails("fatal: ", "push", "https://ada@forge.test/acme/pay-api", "HEAD:release")
 	}
 	l.usedNoCredential()
 
@@ -201,7 +210,7 @@ func TestUncoveredPublicRepositoryIsReadAnonymously(t *testing.T) {
 	}
 
 	// Only a person's new enrolment forgets an owner.
-	l.enrol(l.Agent, "ada", "--replace")
+	l.enrol(l.Agent, "grace", "--replace")
 	own.commit("b.txt", "b")
 	own.git("push", "origin", "main")
 }

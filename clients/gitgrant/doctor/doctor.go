@@ -74,7 +74,7 @@ func (e *exam) conclude() {
 		return
 	}
 	e.note(Warn, "verdict", "this machine is only a guard rail: the wiring stops mistakes, but an agent can reach "+
-		strings.Join(slices.Compact(e.reach), " and "), outOfReach)
+		strings.Join(slices.Compact(e.reach), " and "), "") // each of those findings has its fix
 }
 
 func (e *exam) ok(check, format string, args ...any) {

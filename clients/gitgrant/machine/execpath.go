@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/atomicfile"
 	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/version"
 )
 
 // Git looks for git-remote-https in its exec path before all else. So agents get an exec path of ours, in which that
@@ -36,7 +38,8 @@ var (
 		submodule subtree svn upload-archive upload-pack web--browse`)
 	// shellLibraries are read into git's scripts rather than run.
 	shellLibraries = []string{"git-sh-setup", "git-sh-i18n", "git-sh-prompt", "git-mergetool--lib"}
-	helperNames    = []string{"git-remote-https", "git-remote-http", HelperName}
+	// Git puts its exec path first on PATH, so an ssh command that an agent or the go command names finds the helper too.
+	helperNames = []string{"git-remote-https", "git-remote-http", "ssh", HelperName}
 )
 
 const libraryScript = `# Written by gitgrant. It reads the real file of the git that is running.
@@ -45,20 +48,23 @@ gitgrant_exec_path=$(GIT_EXEC_PATH=${GITGRANT_OWN_EXEC_PATH-} git --exec-path)
 . "$gitgrant_exec_path/%s"
 `
 
-// writeExecPath fills the home's exec path, unless it was filled for this very helper.
+// writeExecPath fills the home's exec path, unless it was filled for this very helper and version.
 func writeExecPath(home local.Home) error {
 	dir := home.ExecPath()
 	helper, err := findHelper()
 	if err != nil {
 		return err
 	}
-	if linked, _ := os.Readlink(filepath.Join(dir, HelperName)); linked == helper {
+	forwarder := filepath.Join(dir, local.ForwarderName)
+	script := fmt.Appendf(slices.Clone(forwardScript), "# Version %s\n", version.Build)
+	written, _ := os.ReadFile(forwarder) // there may be none yet
+	if linked, _ := os.Readlink(filepath.Join(dir, HelperName)); linked == helper && bytes.Equal(written, script) {
 		return nil
 	}
 	if err := local.MakeFolder(dir, true); err != nil {
 		return err
 	}
-	if err := atomicfile.Write(filepath.Join(dir, local.ForwarderName), forwardScript, 0o755); err != nil {
+	if err := atomicfile.Write(forwarder, script, 0o755); err != nil {
 		return err
 	}
 	for _, name := range shellLibraries {

@@ -17,6 +17,9 @@ const lfsFileName = "lfs.gitconfig"
 // fail before they send a byte. Git matches such a setting to a URL whatever its login, port and letter case.
 const noCertificate = "/this-url-must-go-through-gitgrant/run-gitgrant-doctor"
 
+// noProxy is no valid address. It stops plain http too, and git quotes it in its error, but NO_PROXY can lift it.
+const noProxy = "gitgrant-cannot-route-this-url:use-the-plain-https-url-or-run-gitgrant-doctor"
+
 // Setting returns git's syntax for one setting.
 func Setting(key, value string) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
@@ -89,7 +92,7 @@ func sharedSettings(table route.Table) []Variable {
 func execPathSettings(table route.Table) []Variable {
 	settings := sharedSettings(table)
 	for _, origin := range table.Origins() {
-		settings = append(settings, unreachable("http."+origin+"/")...)
+		settings = append(settings, forgeAt(origin).unreachable("")...)
 		for _, owner := range plainOwners(table[origin]) {
 			settings = append(settings, rewrites(origin, owner, "")...)
 		}
@@ -105,7 +108,7 @@ func rewritingSettings(table route.Table) []Variable {
 			settings = append(settings, Variable{"url.gitgrant::" + prefix + ".insteadOf", prefix})
 		}
 		for _, owner := range plainOwners(table[origin]) {
-			settings = append(settings, unreachable("http."+origin+"/"+owner+"/")...)
+			settings = append(settings, forgeAt(origin).unreachable(owner+"/")...)
 			settings = append(settings, rewrites(origin, owner, "gitgrant::")...)
 		}
 	}
@@ -173,6 +176,16 @@ func forgeAt(origin string) forge {
 	u, _ := url.Parse(origin) // it has been checked
 	name := strings.TrimSuffix(u.Host, ":"+u.Port())
 	return forge{origin: origin, host: u.Host, name: name, port: u.Host[len(name):]}
+}
+
+// unreachable covers a path under each name of the forge that git does not take for the same.
+func (f forge) unreachable(path string) (settings []Variable) {
+	for _, host := range []string{f.host, "www." + f.host, f.name + "." + f.port} {
+		secure, plain := "http.https://"+host+"/"+path, "http.http://"+host+"/"+path
+		settings = append(settings, unreachable(secure)...)
+		settings = append(settings, Variable{secure + ".proxy", noProxy}, Variable{plain + ".proxy", noProxy})
+	}
+	return settings
 }
 
 func (f forge) httpPrefixes() []string {
