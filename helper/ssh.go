@@ -92,7 +92,8 @@ func serveAsSSH(url, program string) error {
 	defer service.Close()
 	s := session{service: service, url: url, fromGit: bufio.NewReader(os.Stdin), toGit: &afterFirstByte{w: os.Stdout}}
 	if program == "git-receive-pack" { // git hides GIT_DIR from ssh
-		out, _ := exec.Command("git", "rev-parse", "--absolute-git-dir").Output() // the LFS agent reports a missing outbox
+		// After a failure the LFS agent reports a missing outbox.
+		out, _ := exec.Command("git", "rev-parse", "--absolute-git-dir").Output()
 		s.gitDir = strings.TrimSuffix(string(out), "\n")
 	}
 	return s.connect(program)

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Unwired returns an environment in which git behaves as it does for the person. Other config entries keep their numbers.
+// Unwired returns an environment in which git behaves as it does for the person.
+// Other config entries keep their numbers.
 func Unwired(environ []string) []string {
 	own := map[string]string{}
 	for _, entry := range environ {

@@ -24,11 +24,13 @@ func anyCase(t *rapid.T, word string) string {
 func TestEverySpellingNamesItsOwner(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "part") }
-		host, owner := pick("forge.example", "forge.example.org", "xforge.example"), pick("acme", "labs-1", "acme2", "oss")
+		host := pick("forge.example", "forge.example.org", "xforge.example")
+		owner := pick("acme", "labs-1", "acme2", "oss")
 		login := pick("", "git@", "forge.example@")
 		authority := anyCase(t, pick("", "www.", "ssh.")+host) + pick("", ".")
+		https := pick("https://", "gitgrant::https://", "https::https://")
 		start := pick(
-			pick("https://", "gitgrant::https://", "https::https://")+pick(login, "a:p@s%zz@")+authority+pick("/", ":443/", ":/"),
+			https+pick(login, "a:p@s%zz@")+authority+pick("/", ":443/", ":/"),
 			"http://"+login+authority+pick("/", ":80/", ":080//"),
 			pick("ssh://", "git+ssh://", "git://")+login+authority+pick("/", ":2222/"),
 			login+authority+pick(":", ":/"),
@@ -55,7 +57,8 @@ func TestDoubtIsRefusedOrGoverned(t *testing.T) {
 	if url, _ := unlisted.Governed(Parse("git@forge.example:oss/app")); url == "" {
 		t.Error("an owner is let go before the gateway has listed any")
 	}
-	for _, other := range []string{"https://forge.example:8443/acme/app", "./forge.example:acme/app", "file:///acme/app"} {
+	others := []string{"https://forge.example:8443/acme/app", "./forge.example:acme/app", "file:///acme/app"}
+	for _, other := range others {
 		if url, _ := table.Governed(Parse(other)); url != "" {
 			t.Errorf("%s is taken for %s", other, url)
 		}

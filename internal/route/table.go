@@ -22,11 +22,6 @@ type Owners struct {
 	Complete bool `json:"complete,omitempty"`
 }
 
-// Equal reports whether two answers are the same.
-func (o Owners) Equal(other Owners) bool {
-	return o.Complete == other.Complete && slices.Equal(o.Names, other.Names)
-}
-
 func (o Owners) has(owner string) bool {
 	return slices.ContainsFunc(o.Names, func(name string) bool {
 		matches, err := path.Match(strings.ToLower(name), owner)

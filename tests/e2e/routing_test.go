@@ -249,7 +249,9 @@ func TestLFSOfAGovernedOwnerInAnySpelling(t *testing.T) {
 	need(t, "git-lfs")
 	l := newLaptop(t)
 	clone := l.clone(payAPI).tracking()
-	urls := []string{"https://ada@forge.test/aCme/pay-api", "https://FORGE.TEST/acme/pay-api", "git@forge.test:aCme/pay-api"}
+	urls := []string{
+		"https://ada@forge.test/aCme/pay-api", "https://FORGE.TEST/acme/pay-api", "git@forge.test:aCme/pay-api",
+	}
 	if !strings.Contains(clone.git("version"), " 2.33.") { // it has no includeIf by remote
 		urls = append(urls, "https://fOrGe.test/acme/pay-api")
 	}

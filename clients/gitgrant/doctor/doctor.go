@@ -69,6 +69,10 @@ func Examine(ctx context.Context, home local.Home, complete func(install.Options
 
 // conclude says what the gateway is worth on this machine.
 func (e *exam) conclude() {
+	if e.reach == nil && e.status.GatewayHost.SecretFiles == nil {
+		e.note(Warn, "verdict", "there is no verdict: the gateway has yet to say where its secrets are", "")
+		return
+	}
 	if e.reach == nil {
 		e.ok("verdict", "this machine is a boundary: no way around the gateway was found in an agent's reach")
 		return

@@ -6,15 +6,20 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 )
 
 const ownAccount = "run the gateway under an account of its own, as `gitgrantctl setup --system` arranges, " +
 	"and agents under one without root"
 
 // checkGatewaySecrets fails where an agent could approve itself or take the App's key. The gateway
-// says where its secrets are, so the current folder does not matter. Usual places stand in while it is down.
+// says where its secrets are, so the current folder does not matter.
 func (e *exam) checkGatewaySecrets() {
 	const check = "gateway secrets"
+	if stored, err := machine.Load(string(e.home)); err == nil && e.status.Machine == "" { // the service is down
+		e.status.GatewayHost = stored.GatewayHost
+	}
 	host, before := e.status.GatewayHost, len(e.findings)
 	for _, path := range append(usualSecretFiles(), host.SecretFiles...) {
 		if canRead(path) {
@@ -44,7 +49,8 @@ func usualSecretFiles() []string {
 		filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "caddy", "gitgrant"),
 		filepath.Join(home, "Library", "Application Support", "Caddy", "gitgrant"),
 	} {
-		paths = append(paths, filepath.Join(data, "issuer", "admin.token"), filepath.Join(data, "issuer", "gitgrant.db"))
+		issuer := filepath.Join(data, "issuer")
+		paths = append(paths, filepath.Join(issuer, "admin.token"), filepath.Join(issuer, "gitgrant.db"))
 	}
 	return paths
 }

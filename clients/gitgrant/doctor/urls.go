@@ -95,7 +95,8 @@ func (e *exam) checkProbe(line string, probes []string) {
 		return
 	}
 	e.note(Fail, "urls", hideLogin(fmt.Sprintf("a %s of %s goes around the gateway, to %s", op, probes[n], effective)),
-		"remove that insteadOf or pushInsteadOf; `git config --show-origin --get-regexp '^url\\.'` shows where it stands")
+		"remove that insteadOf or pushInsteadOf; "+
+			"`git config --show-origin --get-regexp '^url\\.'` shows where it stands")
 }
 
 // checkSeveralURLs finds a remote that git would push to only in part: once

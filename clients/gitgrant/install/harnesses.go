@@ -93,7 +93,8 @@ func checkCodexFilter(d *settings.Document) {
 	}
 	for _, name := range []string{countName, "GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0", "GIT_EXEC_PATH", local.EnvHome} {
 		if len(kept) > 0 && !slices.ContainsFunc(kept, func(pattern string) bool { ok, _ := path.Match(strings.ToUpper(pattern), name); return ok }) {
-			d.Fail(errors.New(`shell_environment_policy keeps only some variables; add "GIT_*" and "GITGRANT_*" to its list, and run this again`))
+			d.Fail(errors.New(`shell_environment_policy keeps only some variables; ` +
+				`add "GIT_*" and "GITGRANT_*" to its list, and run this again`))
 		}
 	}
 }

@@ -38,7 +38,7 @@ var (
 		submodule subtree svn upload-archive upload-pack web--browse`)
 	// shellLibraries are read into git's scripts rather than run.
 	shellLibraries = []string{"git-sh-setup", "git-sh-i18n", "git-sh-prompt", "git-mergetool--lib"}
-	// Git puts its exec path first on PATH, so an ssh command that an agent or the go command names finds the helper too.
+	// Git puts its exec path first on PATH, so the helper is also the ssh that an agent or a tool names.
 	helperNames = []string{"git-remote-https", "git-remote-http", "ssh", HelperName}
 )
 

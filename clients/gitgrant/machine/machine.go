@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/internal/api"
@@ -39,6 +40,8 @@ type Enrolment struct {
 	Hosts []string `json:"hosts"`
 	// Governed are the owners that it last named.
 	Governed route.Table `json:"governed,omitempty"`
+	// GatewayHost lets doctor look for the gateway's secrets while that is down.
+	GatewayHost api.GatewayHost `json:"gateway_host,omitzero"`
 }
 
 // Load reads the enrolment in a folder.
@@ -65,6 +68,13 @@ func Load(dir string) (*Enrolment, error) {
 func (e Enrolment) Save(dir string) error {
 	e.Format = format
 	return atomicfile.WriteJSON(filepath.Join(dir, local.EnrolmentName), e, 0o600)
+}
+
+// Learn takes in the gateway's latest word, and reports whether that is news.
+func (e *Enrolment) Learn(scope api.Scope) bool {
+	known := api.Scope{Governed: e.Governed, Host: e.GatewayHost}
+	e.Hosts, e.Governed, e.GatewayHost = scope.Governed.Origins(), scope.Governed, scope.Host
+	return !reflect.DeepEqual(known, scope)
 }
 
 // Client returns a client that proves the enrolment's key.
@@ -112,7 +122,7 @@ func Enrol(ctx context.Context, dir string, req Request) (Enrolled, error) {
 	}
 	e.User, e.Machine = registered.User, registered.ID
 	scope, scopeErr := apiclient.Call(ctx, client, api.GetScope, jsonhttp.None{})
-	e.Hosts, e.Governed = scope.Governed.Origins(), scope.Governed
+	e.Learn(scope)
 	if err := e.Save(dir); err != nil {
 		return Enrolled{}, err
 	}

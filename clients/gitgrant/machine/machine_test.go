@@ -56,6 +56,24 @@ func TestGitRewritesOnlyGovernedOwners(t *testing.T) {
 	}
 }
 
+// An enrolment or host file that names a host but no owners must not let any owner there go.
+func TestHostWithoutOwnersIsGovernedWhole(t *testing.T) {
+	home := local.Home(t.TempDir())
+	text := "[url \"gitgrant::https://forge.example/\"]\n\tinsteadOf = git@forge.example:\n"
+	if err := os.WriteFile(home.HostFile(), []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	fromFile, err := route.Load(home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range []route.Table{fromFile, Enrolment{Hosts: []string{"https://forge.example"}}.table()} {
+		if url, _ := table.Governed(route.Parse("git@forge.example:a/b")); url != "https://forge.example/a/b" {
+			t.Errorf("%v sends git to %q", table, url)
+		}
+	}
+}
+
 func TestWiringRefusesABrokenCount(t *testing.T) {
 	for count, want := range map[string]string{"x": "git cannot read", "-1": "git cannot read", "1": "GIT_CONFIG_KEY_0 is not set"} {
 		_, err := Wiring("home", func(name string) string { return map[string]string{"GIT_CONFIG_COUNT": count}[name] })

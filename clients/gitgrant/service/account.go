@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -14,7 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 const (
@@ -126,8 +124,8 @@ func (a *account) learnScope(ctx context.Context) (api.Scope, error) {
 	if err != nil {
 		return scope, err
 	}
-	if stored.Machine == a.enrolment.Machine && !maps.EqualFunc(stored.Governed, scope.Governed, route.Owners.Equal) {
-		stored.Hosts, stored.Governed = scope.Governed.Origins(), scope.Governed
+	news := stored.Learn(scope)
+	if news && stored.Machine == a.enrolment.Machine {
 		if err := stored.Save(a.dir); err != nil {
 			return scope, err
 		}

@@ -129,6 +129,9 @@ func (c caller) status(ctx context.Context, _ jsonhttp.None) (Status, error) {
 			status.RenewBy = session.RenewBy
 		}
 		status.GatewayHost = scope.Host
+		if stored, loadErr := machine.Load(c.dir); err != nil && loadErr == nil {
+			status.GatewayHost = stored.GatewayHost
+		}
 	}
 	if err != nil {
 		status.Problem = err.Error()

@@ -91,7 +91,8 @@ func (o Options) sayNextSteps(out io.Writer, app createdApp) error {
   2. Start the gateway:    %[4]s
   3. Sign in:              %[5]sgitgrantctl --url %[6]s --token-file %[7]q link %[8]s
   4. On each agent's machine: gitgrant enroll --sso %[6]s
-%[9]s`, o.Path("Caddyfile"), o.Path("app.pem"), safetext.Line(app.installURL()), start, sudo, o.URL, token, o.User, warning)
+%[9]s`, o.Path("Caddyfile"), o.Path("app.pem"), safetext.Line(app.installURL()),
+		start, sudo, o.URL, token, o.User, warning)
 	return err
 }
 
@@ -143,7 +144,7 @@ func (o *Options) check() (err error) {
 		}
 	}
 	if len(filepath.Join(o.DataDir, "admin.sock")) >= 104 {
-		return errors.New("the folder's path is too long for Caddy's admin socket; choose a shorter one with --data-dir")
+		return errors.New("the folder's path is too long for Caddy's admin socket; choose a shorter --data-dir")
 	}
 	return o.makeFolders()
 }
@@ -152,7 +153,7 @@ func (o *Options) check() (err error) {
 func (o *Options) chooseAccount() (err error) {
 	if o.System {
 		if o.Account+o.Dir+o.DataDir != "" {
-			return errors.New("--system uses the package's account and folders; leave out --account, --dir and --data-dir")
+			return errors.New("--system chooses the account and folders; leave out --account, --dir and --data-dir")
 		}
 		o.Account, o.Dir, o.DataDir = systemAccount, systemDir, systemDataDir
 	}
