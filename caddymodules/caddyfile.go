@@ -241,6 +241,7 @@ func (a *App) parseRule(d *caddyfile.Dispenser, name string) error {
 		"valid_for":   duration(&r.ValidFor),
 		"message":     text(&r.Message),
 		"workflows":   flag(func() { r.Workflows = true }),
+		"own":         flag(func() { r.Own = true }),
 		"report_only": flag(func() { r.ReportOnly = true }),
 	})
 	a.Rules = append(a.Rules, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/simcli"
 	"github.com/gitgrant/gitgrant/internal/version"
 )
@@ -53,6 +54,14 @@ func (o *offline) simulate(_ context.Context, scenario api.Scenario) (api.Simula
 	app, err := o.load()
 	if err != nil {
 		return api.Simulation{}, err
+	}
+	// With no network, an App is taken to have the permission. So is an endpoint's credential that stands elsewhere.
+	for _, u := range app.Upstreams {
+		var credential struct{ Type string }
+		isToken := json.Unmarshal(u.CredentialRaw, &credential) == nil && credential.Type == "token"
+		if !isToken && (scenario.Upstream == "" || scenario.Upstream == u.Name) {
+			scenario.Workflows = review.WorkflowsGranted
+		}
 	}
 	return app.policy.Simulate(scenario)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
 	"github.com/gitgrant/gitgrant/endpoint/mirror"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/review"
 )
 
 // examined is an inspected push and all that it holds on to.
@@ -73,7 +74,8 @@ func (p *push) examine(ctx context.Context, upload *spool) (*examined, error) {
 		}
 		_, gitFailed := errors.AsType[*gitcmd.Error](err)
 		retry := doubted || gitFailed && !retried && (ex.mirror.Damaged(ctx) || remembered)
-		if ex.close(); !retry {
+		ex.close()
+		if !retry {
 			return nil, err
 		}
 	}
@@ -105,8 +107,40 @@ func holds(values map[gitwire.RefName]gitwire.OID, ref gitwire.RefName, id gitwi
 	return values[ref] == id || values[ref] == "" && id.IsZero()
 }
 
+// exemptionFor returns how an inspection learns of a user's own branches.
+func (e *Endpoint) exemptionFor(user string, repo review.RepoQuery) inspect.ExemptFunc {
+	return func(ctx context.Context, refs []review.RefFacts, branches []gitwire.RefName) (review.Exemption, error) {
+		if e.Issuer == nil {
+			return review.Exemption{}, nil
+		}
+		return e.Issuer.Exempt(ctx, review.ExemptionQuery{RepoQuery: repo, User: user, Refs: refs, Branches: branches})
+	}
+}
+
+// maxUnsent bounds the histories that are fetched for one push.
+const maxUnsent = 8
+
+// inspect also fetches history that the upstream has outside its branches and tags, if the push stands
+// on that. A shallow clone of a pull request does: git takes the upstream to have it, and cannot send it.
 func (p *push) inspect(ctx context.Context, ex *examined, upload *spool) error {
-	defaultBranch, err := p.defaultBranch(ctx)
+	var fetched []gitwire.OID
+	for {
+		err := p.inspectOnce(ctx, ex, upload)
+		unsent, ok := errors.AsType[inspect.Unsent](err)
+		if !ok || len(fetched) == maxUnsent || slices.Contains(fetched, unsent.ID) {
+			return err
+		}
+		fetched = append(fetched, unsent.ID)
+		fetchErr := ex.mirror.Ensure(ctx, bestEffort{p.reply}, []gitwire.OID{unsent.ID}, gitwire.Tips(ex.upstream.Refs))
+		if fetchErr != nil {
+			return errors.Join(err, fetchErr)
+		}
+		ex.quarantine.Repo.Remove()
+	}
+}
+
+func (p *push) inspectOnce(ctx context.Context, ex *examined, upload *spool) error {
+	defaultBranch, err := p.defaultBranchAmong(ctx, ex.upstream.Refs)
 	if err != nil {
 		return err
 	}
@@ -117,7 +151,11 @@ func (p *push) inspect(ctx context.Context, ex *examined, upload *spool) error {
 	if err != nil {
 		return err
 	}
-	ex.quarantine = &inspect.Quarantine{Repo: repo, Refs: ex.upstream.Refs, DefaultBranch: defaultBranch, Limits: p.Limits.inspection(), LFS: upload.objects}
+	ex.quarantine = &inspect.Quarantine{
+		Repo: repo, Refs: ex.upstream.Refs, DefaultBranch: defaultBranch, Limits: p.Limits.inspection(),
+		LFS:    upload.objects,
+		Exempt: p.exemptionFor(p.claims.User, review.RepoQuery{Upstream: p.claims.Upstream, Name: p.repo}),
+	}
 	limited, cancel := p.limitTime(ctx)
 	defer cancel()
 	if p.HasPack() {

@@ -33,6 +33,7 @@ type push struct {
 	// settled is set where the issuer refused every ref, and so has recorded the end already.
 	settled  bool
 	uploaded []lfs.Object
+	waited   string // the request that the push has last waited for
 }
 
 func (c *call) receivePack() error {
@@ -113,6 +114,17 @@ func (p *push) run(ctx context.Context, body pktline.Reader) error {
 	}
 	defer upload.close()
 	p.reply.keepAlive()
+	for {
+		if err := p.decideAndSend(ctx, upload); !errors.Is(err, errOutdated) {
+			return err
+		}
+	}
+}
+
+// errOutdated means that a reload has changed what an inspection leaves out of its facts.
+var errOutdated = errors.New("the facts are outdated")
+
+func (p *push) decideAndSend(ctx context.Context, upload *spool) error {
 	ex, err := p.examine(ctx, upload)
 	if err != nil || ex == nil {
 		return err
@@ -157,6 +169,7 @@ func (p *push) nothingLeft() bool {
 func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdict, error) {
 	sub := review.Submission{Grant: p.claims, Facts: &in.Facts, Atomic: p.Caps.Has(gitwire.CapAtomic)}
 	for described := 0; ; {
+		sub.Waited = p.waited
 		verdict, err := p.reviewer.Review(ctx, sub)
 		switch {
 		case err != nil:
@@ -168,9 +181,8 @@ func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdi
 			sub.Details, err = in.Details(limited, verdict.NeedDetails)
 			cancel()
 		case verdict.Hold != nil:
-			sub.Waited = verdict.Hold.Request
-			p.note(zap.String("request", sub.Waited))
-			err = verdict.Hold.Wait(ctx, p.reply, p.await)
+			described = 0
+			err = p.wait(ctx, verdict.Hold, in)
 		default:
 			return verdict, nil
 		}
@@ -180,11 +192,25 @@ func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdi
 	}
 }
 
-func (p *push) await(ctx context.Context, request string) (bool, error) {
-	if p.Stopping() {
-		return false, inspect.Refusal(review.Restarting(request))
+// wait returns when the request has ended or the policy has changed.
+func (p *push) wait(ctx context.Context, hold *review.Hold, in *inspect.Inspection) error {
+	p.waited = hold.Request
+	p.note(zap.String("request", p.waited))
+	if err := hold.Wait(ctx, p.reply, p.await); err != nil {
+		return err
 	}
-	return p.reviewer.Await(ctx, request)
+	outdated, err := in.Outdated(ctx)
+	if err == nil && outdated {
+		return errOutdated
+	}
+	return err
+}
+
+func (p *push) await(ctx context.Context, watch string) (bool, error) {
+	if p.Stopping() {
+		return false, inspect.Refusal(review.Restarting(p.waited))
+	}
+	return p.reviewer.Await(ctx, watch)
 }
 
 // record puts the end of the push in the log and the audit chain, before git hears of it.

@@ -125,6 +125,22 @@ func headOf(refs []gitwire.Ref) gitwire.RefName {
 	return ""
 }
 
+// tipOf returns the value of a ref, or "".
+func tipOf(refs []gitwire.Ref, name gitwire.RefName) gitwire.OID {
+	if at := slices.IndexFunc(refs, func(ref gitwire.Ref) bool { return ref.Name == name }); at >= 0 {
+		return refs[at].ID
+	}
+	return ""
+}
+
+// defaultBranchAmong is defaultBranch for known refs. It asks again where the branch that it remembers is gone.
+func (r repository) defaultBranchAmong(ctx context.Context, refs []gitwire.Ref) (gitwire.RefName, error) {
+	if name, ok := r.defaultBranches.get(r.remote.Key); ok && tipOf(refs, name) == "" {
+		r.defaultBranches.drop(r.remote.Key)
+	}
+	return r.defaultBranch(ctx)
+}
+
 // defaultBranch asks for HEAD, which a push advertisement leaves out.
 func (r repository) defaultBranch(ctx context.Context) (gitwire.RefName, error) {
 	if name, ok := r.defaultBranches.get(r.remote.Key); ok {

@@ -50,7 +50,7 @@ func OpenState(dir string, cacheSize int64, log *zap.Logger) (*State, error) {
 		listingOfGrant:  newRecent[string](1<<14, grant.Lifetime),
 		advertisements:  newRecent[*gitwire.Advertisement](64, 30*time.Second),
 		capabilities:    newRecent[gitwire.Caps](1<<14, time.Hour),
-		defaultBranches: newRecent[gitwire.RefName](1<<14, 10*time.Minute),
+		defaultBranches: newRecent[gitwire.RefName](1<<14, 10*time.Second),
 	}
 	var err error
 	mirrors, packs := budgets(cacheSize)

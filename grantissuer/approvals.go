@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/review"
 )
 
 const (
@@ -23,13 +25,26 @@ func (i *Issuer) MayDecide(c Caller, request api.Request) bool {
 	return c.inPerson() && i.InForce().MayDecide(c.User, request.Needs, request.User)
 }
 
-// maySeeDiff admits those who decide a request, and the person whose work it is.
-func (i *Issuer) maySeeDiff(c Caller, request api.Request) bool {
+// concerns admits those who decide a request, and the person whose work it is.
+func (i *Issuer) concerns(c Caller, request api.Request) bool {
 	return c.User == request.User || i.InForce().MayDecide(c.User, request.Needs, request.User)
 }
 
 func (i *Issuer) maySee(c Caller, request api.Request) bool {
-	return c.Admin || i.maySeeDiff(c, request)
+	return c.Admin || i.concerns(c, request)
+}
+
+// maySeeDiff keeps a diff from its own user unless they may fetch the repository. A
+// user chooses what their push is compared with, and so could read any file through it.
+func (i *Issuer) maySeeDiff(ctx context.Context, c Caller, request api.Request) bool {
+	if c.User != request.User || len(request.Updates) == 0 {
+		return i.concerns(c, request)
+	}
+	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: request.Upstream, Name: request.Repo})
+	if err != nil || repo == nil || repo.ID != request.RepoID {
+		return false
+	}
+	return i.InForce().MayRead(policy.Subject{User: c.User, Upstream: request.Upstream, Repo: *repo})
 }
 
 // ListRequests returns the requests that the caller may see.
@@ -57,26 +72,39 @@ func (i *Issuer) FindRequest(c Caller, id string) (api.Request, error) {
 }
 
 // ShowRequest returns a request, with commits and diff for those who may see them.
-func (i *Issuer) ShowRequest(_ context.Context, c Caller, id string) (api.Request, error) {
+func (i *Issuer) ShowRequest(ctx context.Context, c Caller, id string) (api.Request, error) {
 	request, err := i.FindRequest(c, id)
-	if err == nil && i.maySeeDiff(c, request) {
+	if err == nil && i.maySeeDiff(ctx, c, request) {
 		request.Details, err = i.store.RequestDetails(request.ID)
 	}
 	return request, err
 }
 
 // Decide records the caller's vote.
-func (i *Issuer) Decide(_ context.Context, c Caller, decision api.Decision) (request api.Request, _ error) {
+func (i *Issuer) Decide(ctx context.Context, c Caller, decision api.Decision) (request api.Request, _ error) {
 	vote := api.Vote{User: c.User, Approve: decision.Approve, Comment: strings.TrimSpace(decision.Comment), Time: time.Now().UTC()}
 	if len(vote.Comment) > maxComment {
 		return request, badRequest("the comment is over %d bytes; shorten it", maxComment)
 	}
-	err := i.store.Write(func(tx *store.Tx) (err error) {
+	shown, err := i.ShowRequest(ctx, c, decision.Request)
+	if err != nil {
+		return request, err
+	}
+	unseen := vote.Approve && shown.Unseen()
+	note := vote.Comment
+	if unseen {
+		note = strings.TrimSpace(note + " (approved without the whole diff)")
+	}
+	err = i.store.Write(func(tx *store.Tx) (err error) {
 		if request, err = current(tx)(i.visible(c, tx.Reader, decision.Request)); err != nil {
 			return err
 		}
 		if err := i.checkVoter(c, request, vote); err != nil {
 			return err
+		}
+		if unseen && !decision.Unseen {
+			return refuse("you cannot see all that request %s would land; to approve it all the same, "+
+				"tick the box in the console or pass --unseen", request.ID)
 		}
 		request.Votes = append(request.Votes, vote)
 		event := api.EventApproval
@@ -88,7 +116,7 @@ func (i *Issuer) Decide(_ context.Context, c Caller, decision api.Decision) (req
 		if err := tx.SaveRequest(request); err != nil {
 			return err
 		}
-		if err := auditRequest(tx, request, event, vote.User, vote.Comment); err != nil || request.State == api.Open {
+		if err := auditRequest(tx, request, event, vote.User, note); err != nil || request.State == api.Open {
 			return err
 		}
 		return tx.AddNotice(request)

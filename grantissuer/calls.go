@@ -36,7 +36,7 @@ func (c *calling) settle() (*review.Hold, error) {
 	if c.entry.Ruling, c.entry.Event = c.decision.Ruling, api.EventDecision; c.decision.Effect == api.Deny {
 		return nil, refuse("%s", c.decision.Reason)
 	}
-	if !c.decision.Held() {
+	if !c.decision.Held() && c.waited == "" {
 		return nil, c.store.Audit(c.entry)
 	}
 	var s standing
@@ -59,7 +59,7 @@ func (c *calling) settle() (*review.Hold, error) {
 
 func (i *Issuer) gateCommand(ctx context.Context, a agent, command api.Command) (answer api.Answer, err error) {
 	c, masked := i.newCall(a, api.OpCommand, command.Asker), command.Text
-	if err := secrets.Mask(ctx, nil, nil, &masked); err != nil {
+	if err := secrets.Mask(ctx, &masked); err != nil {
 		return answer, err
 	}
 	c.describe(command.Text, masked)
@@ -69,9 +69,9 @@ func (i *Issuer) gateCommand(ctx context.Context, a agent, command api.Command) 
 	if err == nil {
 		c.decision = i.InForce().DecideCommand(a.User, command.Text)
 		// A reason may quote the command.
-		if err = secrets.Mask(ctx, nil, nil, &c.decision.Reason); err == nil {
+		if err = secrets.Mask(ctx, &c.decision.Reason); err == nil {
 			answer.Hold, err = c.settle()
 		}
 	}
-	return answer, i.recordRefusal(c.entry, err)
+	return answer, i.recordRefusal(c.entry, c.waited, err)
 }

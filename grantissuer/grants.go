@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -28,7 +29,7 @@ func (i *Issuer) grant(ctx context.Context, a agent, req api.GrantRequest) (api.
 	}
 	g := &granting{Issuer: i, agent: a, request: req, entry: a.entry(req.Op, req.Asker)}
 	if err := g.decide(ctx); err != nil {
-		return api.GrantAnswer{}, i.recordRefusal(g.entry, err)
+		return api.GrantAnswer{}, i.recordRefusal(g.entry, req.Waited, err)
 	}
 	return g.answer, nil
 }
@@ -43,13 +44,24 @@ func (a agent) entry(op grant.Op, asker api.Asker) api.Entry {
 }
 
 // recordRefusal returns err, once it is in the audit chain if it is a refusal.
-func (i *Issuer) recordRefusal(entry api.Entry, err error) error {
+// What policy now forbids needs no approver, so the request that it has waited for ends.
+func (i *Issuer) recordRefusal(entry api.Entry, waited string, err error) error {
 	refusal, ok := errors.AsType[*jsonhttp.Error](err)
 	if !ok {
 		return err
 	}
 	entry.Event, entry.Effect, entry.Reason, entry.Grant = api.EventRefusal, api.Deny, refusal.Message, nil
-	return cmp.Or(i.store.Audit(entry), err)
+	auditErr := i.store.Write(func(tx *store.Tx) error {
+		request, err := waitedFor(tx, waited, entry)
+		if err == nil && refusal.Status == http.StatusForbidden {
+			err = supersede(tx, request)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Audit(entry)
+	})
+	return cmp.Or(auditErr, err)
 }
 
 // granting is one request for a grant on its way to an answer.
@@ -94,7 +106,7 @@ func (g *granting) decideFetch() error {
 	if decision.Effect == api.Deny {
 		return refuse("%s", decision.Reason)
 	}
-	if decision.Held() {
+	if decision.Held() || g.request.Waited != "" {
 		var s standing
 		err := g.store.Write(func(tx *store.Tx) (err error) {
 			s, err = g.ask(tx, question{entry: g.entry, machine: g.agent.Machine, terms: policy.TermsOf(decision), waited: g.request.Waited})

@@ -52,9 +52,10 @@ func (i *Issuer) Simulate(ctx context.Context, c Caller, scenario api.Scenario) 
 			return api.Simulation{}, err
 		}
 		if repo == nil {
-			return api.Simulation{}, notFound("%s does not list %s, so git would not use the gateway for it", scenario.Upstream, name)
+			return api.Simulation{}, notFound("%s does not list %s for the gateway; check the name", scenario.Upstream, name)
 		}
 		scenario.Repo, scenario.Properties = repo.Name, slices.Concat(scenario.Properties, repo.Properties)
+		scenario.Workflows = repo.Workflows
 	}
 	simulation, err := i.InForce().Simulate(scenario)
 	if err != nil {

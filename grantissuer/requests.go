@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
@@ -31,6 +29,8 @@ type question struct {
 	waited  string
 	// content is the command or the tool's arguments as they are, and shown as an approver sees them.
 	content, shown string
+	// covers, where set, stands for the updates in the key. A merge has one, since its base may move.
+	covers string
 }
 
 func (q question) updates() []gitwire.Update {
@@ -44,7 +44,12 @@ func (q question) updates() []gitwire.Update {
 // key is exactly what an approval covers.
 func (q question) key() string {
 	e := q.entry
-	return fmt.Sprintf("%s %s %s %s %s %s %x", e.User, e.Upstream, e.RepoID, e.Op, e.Tool, grant.Digest(q.updates()), sha256.Sum256([]byte(q.content)))
+	updates := grant.Digest(q.updates())
+	if q.covers != "" {
+		updates = fmt.Sprintf("%x", sha256.Sum256([]byte(q.covers)))
+	}
+	content := sha256.Sum256([]byte(q.content))
+	return fmt.Sprintf("%s %s %s %s %s %s %x", e.User, e.Upstream, e.RepoID, e.Op, e.Tool, updates, content)
 }
 
 // standing answers a question. With neither a hold nor a refusal, it is approved.
@@ -52,19 +57,36 @@ type standing struct {
 	request string
 	hold    *review.Hold
 	refusal string
+	// refused are the updates that a refusal is for, where those are not the question's.
+	refused []api.UpdateEntry
 }
 
-// ask joins or opens the request for a question. All but a fetch use up their approval here.
+// ask answers a question that is held, or that has waited. What has waited for a request which
+// was denied or ran out is refused, whatever the policy says by now.
 func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
-	if q.waited != "" {
-		waited, err := current(tx)(tx.Request(q.waited))
-		if err == nil && waited.User == q.entry.User && endedAs(waited) != "" {
-			return standing{request: waited.ID, refusal: endedAs(waited)}, tx.RetireRequest(waited.ID)
-		}
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return standing{}, err
-		}
+	waited, err := waitedFor(tx, q.waited, q.entry)
+	if err != nil {
+		return standing{}, err
 	}
+	if waited != nil && endedAs(*waited) != "" {
+		return standing{request: waited.ID, refusal: endedAs(*waited), refused: waited.Updates}, tx.RetireRequest(waited.ID)
+	}
+	if len(q.terms.Needs) == 0 {
+		return standing{}, supersede(tx, waited)
+	}
+	s, err := i.joinOrOpen(tx, q)
+	if err != nil || waited == nil || s.request == waited.ID {
+		return s, err
+	}
+	// It is read again, since opening a request may have ended it.
+	if waited, err = waitedFor(tx, q.waited, q.entry); err != nil {
+		return s, err
+	}
+	return s, supersede(tx, waited)
+}
+
+// joinOrOpen finds or opens the request for a question. All but a fetch use up their approval here.
+func (i *Issuer) joinOrOpen(tx *store.Tx, q question) (standing, error) {
 	request, err := current(tx)(tx.LiveRequest(q.key()))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
@@ -73,7 +95,7 @@ func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 	case request.State == api.Denied: // while nobody was waiting, so this retry is the first to hear
 		return standing{request: request.ID, refusal: endedAs(request)}, tx.RetireRequest(request.ID)
 	case request.State == api.Open && slices.EqualFunc(request.Needs, q.terms.Needs, sameNeed):
-		return pending(request, q.terms), nil
+		return i.pending(request, q.terms), nil
 	case request.State == api.Approved && i.InForce().Satisfied(q.terms.Needs, request.User, request.Votes):
 		if request.Op != grant.Fetch {
 			err = closeRequest(tx, &request, api.Used, "")
@@ -87,7 +109,7 @@ func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 	if open, err := tx.CountOpenRequests(q.machine.ID); err != nil || open >= int64(i.Limits.Holds) {
 		return standing{refusal: fmt.Sprintf("this machine already has %d open requests, which is the limit; wait until some are decided", open)}, err
 	}
-	return openRequest(tx, q)
+	return i.openRequest(tx, q)
 }
 
 func sameNeed(a, b api.Need) bool {
@@ -110,7 +132,7 @@ func current(tx *store.Tx) func(api.Request, error) (api.Request, error) {
 	}
 }
 
-func openRequest(tx *store.Tx, q question) (standing, error) {
+func (i *Issuer) openRequest(tx *store.Tx, q question) (standing, error) {
 	described := map[gitwire.Update]review.Detail{}
 	for _, detail := range q.details {
 		described[detail.Update] = detail
@@ -131,13 +153,16 @@ func openRequest(tx *store.Tx, q question) (standing, error) {
 		Created: now, Expires: now.Add(q.terms.Timeout), ValidFor: q.terms.ValidFor,
 	}
 	e.ID, e.Event, e.Request = "", api.EventHold, request.ID
-	if err := errors.Join(tx.AddRequest(request, q.key(), details), tx.Audit(e)); err != nil {
+	if err := tx.AddRequest(request, q.key(), details); err != nil {
 		return standing{}, err
 	}
-	return pending(request, q.terms), tx.AddNotice(request)
+	if err := tx.Audit(e); err != nil {
+		return standing{}, err
+	}
+	return i.pending(request, q.terms), tx.AddNotice(request)
 }
 
-func pending(request api.Request, terms policy.Terms) standing {
+func (i *Issuer) pending(request api.Request, terms policy.Terms) standing {
 	if terms.Ticket {
 		refusal := fmt.Sprintf("request %s needs approval by %s; run the same %s again once it is approved", request.ID, request.Needs, request.Verb())
 		if request.Message != "" {
@@ -146,7 +171,8 @@ func pending(request api.Request, terms policy.Terms) standing {
 		return standing{request: request.ID, refusal: refusal}
 	}
 	return standing{request: request.ID, hold: &review.Hold{
-		Request: request.ID, Subject: request.Subject(), Needs: request.Needs.String(), Message: request.Message, Expires: request.Expires,
+		Request: request.ID, Watch: i.watch(request.ID), Subject: request.Subject(), Needs: request.Needs.String(),
+		Message: request.Message, Expires: request.Expires,
 	}}
 }
 
@@ -171,7 +197,10 @@ func endedAs(request api.Request) string {
 func closeRequest(tx *store.Tx, request *api.Request, state api.State, reason string) error {
 	wasOpen := request.State == api.Open
 	request.State = state
-	if err := errors.Join(tx.SaveRequest(*request), tx.RetireRequest(request.ID)); err != nil || reason == "" {
+	if err := tx.SaveRequest(*request); err != nil {
+		return err
+	}
+	if err := tx.RetireRequest(request.ID); err != nil || reason == "" {
 		return err
 	}
 	if err := auditRequest(tx, *request, api.EventExpiry, "", reason); err != nil || !wasOpen {
@@ -190,10 +219,11 @@ func auditRequest(tx *store.Tx, r api.Request, event api.Event, by, note string)
 func (s *State) expireRequests(context.Context) error {
 	overdue, err := s.store.OverdueRequests()
 	for _, request := range overdue {
-		err = errors.Join(err, s.store.Write(func(tx *store.Tx) error {
+		expireErr := s.store.Write(func(tx *store.Tx) error {
 			_, err := current(tx)(tx.Request(request.ID))
 			return err
-		}))
+		})
+		err = errors.Join(err, expireErr)
 	}
 	return err
 }
@@ -202,28 +232,9 @@ func (s *State) expireRequests(context.Context) error {
 func withdrawRequests(tx *store.Tx, reason string, theirs func(api.Request) bool) error {
 	open, err := tx.OpenRequests()
 	for _, request := range open {
-		if theirs(request) {
-			err = errors.Join(err, closeRequest(tx, &request, api.Expired, reason))
+		if err == nil && theirs(request) {
+			err = closeRequest(tx, &request, api.Expired, reason)
 		}
 	}
 	return err
-}
-
-// await watches the store, which is all that an approval changes.
-func (i *Issuer) await(ctx context.Context, request string) (bool, error) {
-	const poll = 100 * time.Millisecond
-	for range 5 {
-		if i.Stopping() {
-			return false, jsonhttp.Errorf(http.StatusServiceUnavailable, "%s", review.Restarting(request))
-		}
-		if open, err := i.store.RequestIsOpen(request); err != nil || !open {
-			return false, err
-		}
-		select {
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-time.After(poll):
-		}
-	}
-	return true, nil
 }

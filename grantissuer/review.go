@@ -76,6 +76,10 @@ func (r *reviewing) applyPolicy(ctx context.Context) error {
 		return nil
 	}
 	rules := r.InForce().ForPush(subject)
+	if !rules.Gives(r.Facts) {
+		r.refused.Refuse(r.updates, outdatedFacts)
+		return nil
+	}
 	r.decisions = map[gitwire.RefName]policy.Decision{}
 	for n, ref := range r.Facts.Refs {
 		decision := rules.Decide(r.Facts, ref)
@@ -85,18 +89,14 @@ func (r *reviewing) applyPolicy(ctx context.Context) error {
 		}
 	}
 	// One token serves the whole push, so no ref may ride on another's permission.
-	if r.needsWorkflows() {
+	if r.needsWorkflows() && repo.Workflows != review.WorkflowsUnchecked {
 		for ref, decision := range r.decisions {
 			if path := decision.UnnamedWorkflow; path != "" && r.refused[ref] == "" {
-				r.refused[ref] = unnamedWorkflow(path)
+				r.refused[ref] = policy.RefuseUnnamedWorkflow(path)
 			}
 		}
 	}
 	return nil
-}
-
-func unnamedWorkflow(path string) string {
-	return fmt.Sprintf("no rule that names workflows allows the change to %s; ask an admin for one", path)
 }
 
 func (r *reviewing) needsWorkflows() bool {
@@ -141,10 +141,12 @@ func (r *reviewing) askAboutHeld(tx *store.Tx) (waiting bool, _ error) {
 	var refs []gitwire.RefName
 	for _, entry := range r.entry.Updates {
 		if decision := r.decisions[entry.Ref]; decision.Held() && r.refused[entry.Ref] == "" {
-			held, refs, q.entry.Updates = append(held, decision), append(refs, entry.Ref), append(q.entry.Updates, entry)
+			held = append(held, decision)
+			refs = append(refs, entry.Ref)
+			q.entry.Updates = append(q.entry.Updates, entry)
 		}
 	}
-	if held == nil {
+	if held == nil && r.Waited == "" {
 		return false, nil
 	}
 	q.terms = policy.TermsOf(held...)
@@ -156,6 +158,9 @@ func (r *reviewing) askAboutHeld(tx *store.Tx) (waiting bool, _ error) {
 	r.entry.Request, r.verdict.Hold = s.request, s.hold
 	if s.refusal != "" {
 		r.refused.Refuse(q.updates(), s.refusal)
+		for _, entry := range s.refused {
+			r.refused.Refuse([]gitwire.Update{entry.Update}, s.refusal)
+		}
 	}
 	return s.hold != nil, err
 }

@@ -3,9 +3,7 @@ package grantissuer
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"go.uber.org/zap"
@@ -13,7 +11,6 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
@@ -35,6 +32,7 @@ type toolCall struct {
 	agent   agent
 	origin  string
 	subject policy.Subject // of a call that names a repository
+	plan    forge.MergePlan
 }
 
 func (i *Issuer) callTool(ctx context.Context, a agent, req api.ToolCall) (answer api.Answer, err error) {
@@ -48,7 +46,7 @@ func (i *Issuer) callTool(ctx context.Context, a agent, req api.ToolCall) (answe
 	t := &toolCall{calling: i.newCall(a, api.OpTool, req.Asker), Call: forge.Call{Tool: req.Tool, Args: req.Args, User: a.User}, agent: a}
 	t.entry.Tool = req.Tool
 	if answer.Hold, err = t.decide(ctx); err != nil || answer.Hold != nil {
-		return answer, i.recordRefusal(t.entry, err)
+		return answer, i.recordRefusal(t.entry, t.waited, err)
 	}
 	if spec.Writes {
 		ctx = context.WithoutCancel(ctx) // a caller that leaves must not leave the end unknown
@@ -71,7 +69,7 @@ func (t *toolCall) decide(ctx context.Context) (*review.Hold, error) {
 
 func (t *toolCall) readArgs(ctx context.Context) error {
 	masked := t.Args
-	if err := secrets.Mask(ctx, nil, nil, &masked.Title, &masked.Body, &masked.Query, &masked.Path, &masked.Head); err != nil {
+	if err := secrets.Mask(ctx, &masked.Title, &masked.Body, &masked.Query, &masked.Path, &masked.Head); err != nil {
 		return err
 	}
 	t.describe(describeArgs(t.Args), describeArgs(masked))
@@ -149,29 +147,6 @@ func (t *toolCall) coverMany(ctx context.Context) error {
 	return nil
 }
 
-// decideMerge adds what the rules on pushes say of the pull request's commits. The
-// approval's key then holds the base and the head, and each call reads both anew.
-func (t *toolCall) decideMerge(ctx context.Context) (*review.Hold, error) {
-	asTool := t.decision
-	for query := (forge.MergeQuery{Call: t.Call}); ; query.Details = true {
-		merge, err := t.Forge.InspectMerge(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		ref := merge.Facts.Refs[0]
-		asPush := t.InForce().ForPush(t.subject).Decide(&merge.Facts, ref)
-		t.decision, t.details = asTool, merge.Details
-		t.decision.Join(asPush)
-		t.entry.Updates = []api.UpdateEntry{{Update: ref.Update, Change: ref.Change, Ruling: asPush.Ruling}}
-		if path := asPush.UnnamedWorkflow; path != "" && asPush.Effect != api.Deny {
-			return nil, refuse("%s", unnamedWorkflow(path))
-		}
-		if hold, err := t.settle(); !errors.Is(err, errNeedDetails) || query.Details {
-			return hold, err
-		}
-	}
-}
-
 func (t *toolCall) run(ctx context.Context) (json.RawMessage, error) {
 	type command struct {
 		Command string `json:"command"`
@@ -213,23 +188,6 @@ func (t *toolCall) page() (page forge.Page[reponame.Name]) {
 		page.NextPage = number + 1
 	}
 	return page
-}
-
-func (t *toolCall) merge(ctx context.Context) (json.RawMessage, error) {
-	update := t.entry.Updates[0].Update
-	end, err := t.Forge.Merge(ctx, forge.MergeOrder{Call: t.Call, Update: update, Workflows: t.decision.Workflows})
-	if err != nil {
-		end = review.RefOutcome{Update: update, Result: review.Unknown, Reason: "the outcome is unknown (" + err.Error() + "); call pr_get to see whether it merged"}
-	}
-	outcome := t.outcome()
-	outcome.Updates = []api.UpdateEntry{{Update: end.Update, Result: end.Result, Ruling: api.Ruling{Reason: end.Reason}}}
-	if t.recordOutcome(outcome); end.Result != review.Landed {
-		return nil, jsonhttp.Errorf(http.StatusConflict, "%s", end.Reason)
-	}
-	return json.Marshal(struct {
-		Merged bool        `json:"merged"`
-		Commit gitwire.OID `json:"commit"`
-	}{true, end.New})
 }
 
 func (t *toolCall) outcome() api.Entry {

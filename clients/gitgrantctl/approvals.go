@@ -54,6 +54,9 @@ func (c *ctl) approvals() *cobra.Command {
 			},
 		}
 		cmd.Flags().StringVarP(&decision.Comment, "comment", "m", "", "a comment for the audit record; git shows that of a denial")
+		if approve {
+			cmd.Flags().BoolVar(&decision.Unseen, "unseen", false, "approve although the diff is cut or is kept from you")
+		}
 		return cmd
 	}
 	return cli.Group("approvals", "See and decide held pushes, fetches, tool calls and commands",

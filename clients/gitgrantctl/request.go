@@ -46,8 +46,9 @@ func printRequest(out io.Writer, r api.Request) error {
 	if r.Text != "" {
 		fmt.Fprintf(w, "\n%s\n", indent(r.Text))
 	}
-	if len(r.Details) < len(r.Updates) {
-		fmt.Fprintln(w, "\nOnly the people who may decide this request, and its user, see its commits and diff.")
+	if r.Withheld() {
+		fmt.Fprintln(w, "\nOnly the people who may decide this request see its commits and diff, "+
+			"and its own user only with a role that may fetch the repository.")
 	}
 	for _, detail := range r.Details {
 		printDetail(w, detail)
@@ -60,27 +61,40 @@ func printDetail(w io.Writer, d review.Detail) {
 	printListing(w, "Findings", review.Listing[review.Finding]{Items: d.Findings, Total: len(d.Findings)}, func(f review.Finding) string {
 		return safetext.Line(f.String())
 	})
-	commit := func(c review.CommitBrief) string {
-		note := ""
-		if !c.New {
-			note = " (already in the repository)"
-		}
-		return safetext.Line(c.ID.Short()+" "+c.Author+note) + "\n" + indent(c.Message)
-	}
-	printListing(w, "Commits added", d.Added, commit)
+	printListing(w, "Commits added", d.Added, func(c review.CommitBrief) string { return addedCommit(c, d.Diff) })
 	if d.Merged > 0 {
 		fmt.Fprintf(w, "\nCommits taken from the default branch: %d\n", d.Merged)
 	}
 	printListing(w, "Commits dropped", d.Dropped, func(c review.CommitBrief) string {
 		return safetext.Line(c.ID.Short()+" "+c.Author) + "\n" + indent(c.Message)
 	})
-	printListing(w, "Files", d.Files, safetext.Line)
+	fromDefault := map[string]string{}
+	for _, path := range d.FromDefault {
+		fromDefault[path] = "unchanged from the default branch: "
+	}
+	printListing(w, "Files", d.Files, func(path string) string { return fromDefault[path] + safetext.Line(path) })
 	if d.Diff != "" {
 		fmt.Fprintf(w, "\nDiff:\n%s\n", indent(d.Diff))
 	}
 	if d.DiffCut {
-		fmt.Fprintln(w, "\nThe diff is cut here: the request stores no more of it.")
+		fmt.Fprintln(w, "\nThe diff is cut: the request does not store all that would land. Approving it takes --unseen.")
 	}
+}
+
+// addedCommit prints a commit with its own diff, unless that is the diff of the whole ref.
+func addedCommit(c review.CommitBrief, whole string) string {
+	text := c.ID.Short() + " "
+	if origin := c.Origin(); origin != "" {
+		text += "(" + origin + ") "
+	}
+	text += safetext.Line(c.Author) + "\n" + indent(c.Message)
+	switch c.Diff {
+	case "":
+		return text
+	case whole:
+		return text + "\n  Its diff is the whole diff below."
+	}
+	return text + "\n  Its diff:\n" + indent(c.Diff)
 }
 
 func printListing[T any](w io.Writer, heading string, listing review.Listing[T], line func(T) string) {

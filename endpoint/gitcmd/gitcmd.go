@@ -23,13 +23,18 @@ import (
 var binary = sync.OnceValues(func() (string, error) { return exec.LookPath("git") })
 
 // Check reports a git that is missing or too old for the gateway.
-func Check() error {
+func Check() error { return checkVersion(version.MinGit) }
+
+// CheckMerges reports a git that cannot merge without a working tree.
+func CheckMerges() error { return checkVersion(version.MinGitForMerges) }
+
+func checkVersion(oldest string) error {
 	out, err := Repo{}.Output(context.Background(), nil, "version")
 	if err != nil {
 		return fmt.Errorf("the endpoint needs git on its PATH: %w", err)
 	}
-	if !version.SupportsGit(out) {
-		return fmt.Errorf("the endpoint needs git %s or newer, and found %q", version.MinGit, strings.TrimSpace(out))
+	if !version.GitIsAtLeast(out, oldest) {
+		return fmt.Errorf("the endpoint needs git %s or newer, and found %q", oldest, strings.TrimSpace(out))
 	}
 	return nil
 }

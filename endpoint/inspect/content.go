@@ -54,12 +54,18 @@ func (in *Inspection) readContent(ctx context.Context) error {
 			return fmt.Errorf("object %s holds a secret, but no commit lists it", id)
 		}
 	}
+	if err := in.measureOlder(ctx, c.sizes); err != nil {
+		return err
+	}
 	for i := range in.Facts.Commits {
 		if err := in.describeCommit(&in.Facts.Commits[i], &c); err != nil {
 			return err
 		}
 	}
 	for _, ref := range in.refs {
+		for _, change := range ref.changes {
+			ref.Files = append(ref.Files, change.file(c.sizes))
+		}
 		for _, tag := range ref.tags {
 			ref.Findings = append(ref.Findings, in.textFindings(tag, c.texts[tag])...)
 		}
@@ -89,7 +95,10 @@ func (in *Inspection) read(obj object, c *content, scanner *secrets.Scanner) (er
 		if c.texts[obj.id], err = obj.text(); err == nil && in.fresh[obj.id] {
 			err = scanner.Scan(string(obj.id), nil, strings.NewReader(c.texts[obj.id]), obj.size)
 		}
-		return cmp.Or(err, in.spend(int(obj.size)))
+		if err != nil {
+			return err
+		}
+		return in.spend(int(obj.size))
 	}
 	return fmt.Errorf("object %s is %s", obj.id, obj.kind)
 }
@@ -99,7 +108,7 @@ func (in *Inspection) describeCommit(commit *review.Commit, c *content) error {
 	commit.New, commit.Findings = in.fresh[commit.ID], in.textFindings(commit.ID, c.texts[commit.ID])
 	changes := in.diffs[comparison{to: commit.ID}]
 	for _, change := range changes {
-		commit.Files = append(commit.Files, review.File{Path: change.path, Size: c.sizes[change.after]})
+		commit.Files = append(commit.Files, change.file(c.sizes))
 		matches, err := in.introduced(change, changes)
 		if err != nil {
 			return err

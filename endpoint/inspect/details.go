@@ -3,31 +3,49 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
-// What one request stores. The refs of a push share each of these, in their order.
+// What one request lists. The refs of a push share each of these, in their order.
 const (
-	maxDiff          = 2 << 20
-	maxDiffs         = 50
-	maxListedCommits = 500
-	maxListedFiles   = 10_000
-	maxMessage       = 4 << 10
-	// maskMargin is kept past a cut until secrets are masked, so that the cut cannot hide one from the scan.
-	maskMargin = 32 << 10
-	// maxPathspecs is how many paths a diff can be narrowed to.
-	maxPathspecs = 500
+	maxAdded   = 2000
+	maxDropped = 500
+	maxFiles   = 10_000
+	maxAuthor  = 300
 )
 
-type allowance struct{ diff, diffs, commits, files int }
+// description is the work of describing some refs for an approver.
+type description struct {
+	*Inspection
+	refs    []*describedRef
+	commits map[gitwire.OID]*describedCommit
+	budget  *patch.Budget
+	// What may still be listed.
+	addedLeft, droppedLeft, filesLeft int
+}
+
+type describedRef struct {
+	*refState
+	detail         review.Detail
+	added, dropped []gitwire.OID
+	fromDefault    map[gitwire.OID]bool
+	// net compares the ref's start with its new tip, and sinceDefault the last commit that it shares with the default branch.
+	net, sinceDefault comparison
+}
+
+type describedCommit struct {
+	copies  int // how often the request lists it
+	isMerge bool
+	author  string
+	message *patch.Text
+}
 
 // take returns as many of the items as are still allowed.
 func take[T any](items []T, left *int) []T {
@@ -36,135 +54,174 @@ func take[T any](items []T, left *int) []T {
 	return items
 }
 
-// Details describes the named refs for an approver.
+// Details describes all that the named refs gain, for an approver.
 func (in *Inspection) Details(ctx context.Context, names []gitwire.RefName) ([]review.Detail, error) {
 	stop, err := in.startReading(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer stop()
-	wanted := map[gitwire.RefName]bool{}
-	for _, name := range names {
-		wanted[name] = true
+	d := &description{
+		Inspection: in, commits: map[gitwire.OID]*describedCommit{}, budget: patch.NewBudget(),
+		addedLeft: maxAdded, droppedLeft: maxDropped, filesLeft: maxFiles,
 	}
-	left := &allowance{maxDiff, maxDiffs, maxListedCommits, maxListedFiles}
-	var details []review.Detail
+	wanted := setOf(names)
 	for _, ref := range in.refs {
 		if wanted[ref.Ref] {
-			detail, err := in.detail(ctx, ref, left)
-			if err != nil {
-				return nil, err
-			}
-			details = append(details, detail)
+			detail := review.Detail{Update: ref.Update, Change: ref.Change, Findings: in.Facts.AllFindings(ref.RefFacts)}
+			d.refs = append(d.refs, &describedRef{refState: ref, detail: detail})
 		}
+	}
+	for _, ref := range d.refs {
+		if err := d.listAdded(ctx, ref); err != nil {
+			return nil, err
+		}
+		if err := d.listDropped(ctx, ref); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.readCommits(ctx); err != nil {
+		return nil, err
+	}
+	diffs, err := d.writeDiffs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.budget.Settle()
+	var details []review.Detail
+	for _, ref := range d.refs {
+		details = append(details, d.finish(ref, diffs))
 	}
 	return details, nil
 }
 
-func (in *Inspection) detail(ctx context.Context, ref *refState, left *allowance) (review.Detail, error) {
-	d := review.Detail{Update: ref.Update, Change: ref.Change, Findings: in.Facts.AllFindings(ref.RefFacts)}
-	paths := map[string]bool{}
-	for _, file := range ref.Files {
-		paths[file.Path] = true
+// listAdded lists the commits that the ref gains. Where not all fit, those of the default branch give way.
+func (d *description) listAdded(ctx context.Context, ref *describedRef) error {
+	if ref.newTip == "" {
+		return nil
+	}
+	gained, err := d.gained(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if err := d.markDefault(ctx, ref, gained); err != nil {
+		return err
+	}
+	first := slices.DeleteFunc(slices.Clone(gained), func(id gitwire.OID) bool { return ref.fromDefault[id] })
+	rest := slices.DeleteFunc(slices.Clone(gained), func(id gitwire.OID) bool { return !ref.fromDefault[id] })
+	listed := setOf(take(slices.Concat(first, rest), &d.addedLeft))
+	ref.added = slices.DeleteFunc(slices.Clone(gained), func(id gitwire.OID) bool { return !listed[id] })
+	ref.detail.Added.Total = len(gained)
+	return nil
+}
+
+// gained asks git only where the facts lack some commits, or their order matters.
+func (d *description) gained(ctx context.Context, ref *describedRef) (ids []gitwire.OID, _ error) {
+	if ref.own || len(ref.Commits) > 1 && d.addedLeft > 0 {
+		return d.revList(ctx, []gitwire.OID{ref.newTip}, d.stop(ref.refState))
 	}
 	for _, at := range ref.Commits {
-		for _, file := range in.Facts.Commits[at].Files {
-			paths[file.Path] = true
-		}
+		ids = append(ids, d.Facts.Commits[at].ID)
 	}
-	files := slices.Sorted(maps.Keys(paths))
-	d.Files = review.Listing[string]{Items: take(files, &left.files), Total: len(files)}
-	d.Added.Total = len(ref.Commits)
-	for _, at := range take(ref.Commits, &left.commits) {
-		d.Added.Items = append(d.Added.Items, brief(in.Facts.Commits[at]))
-	}
-	err := cmp.Or(in.listDropped(ctx, ref, &d, left), in.countMerged(ctx, ref, &d), in.writeDiff(ctx, ref, &d, files, left))
-	if err != nil {
-		return d, err
-	}
-	return d, in.maskAndCut(ctx, &d, left)
+	return ids, nil
 }
 
-func brief(c review.Commit) review.CommitBrief {
-	return review.CommitBrief{ID: c.ID, Author: c.Author + " <" + c.Email + ">", Message: safetext.Cut(c.Message, maxMessage+maskMargin), New: c.New}
-}
-
-// listDropped lists what the ref loses. For a delete, that is what the default branch does not keep.
-func (in *Inspection) listDropped(ctx context.Context, ref *refState, d *review.Detail, left *allowance) error {
-	if ref.oldTip == "" || ref.Change == review.Update {
+// markDefault finds which of the gained commits the default branch has. A new ref gains none of those.
+func (d *description) markDefault(ctx context.Context, ref *describedRef, gained []gitwire.OID) error {
+	older := slices.DeleteFunc(slices.Clone(gained), d.isFresh)
+	mainline := d.mainline(ref.refState)
+	if len(older) == 0 || mainline == "" || ref.oldTip == "" {
 		return nil
 	}
-	dropped, err := in.revList(ctx, []gitwire.OID{ref.oldTip}, cmp.Or(ref.newTip, in.mainline(ref)))
+	others, err := d.revList(ctx, ref.roots, ref.oldTip, mainline)
 	if err != nil {
 		return err
 	}
-	d.Dropped.Total = len(dropped)
-	return in.objects.each(take(dropped, &left.commits), func(obj object) error {
-		text, err := obj.text()
-		d.Dropped.Items = append(d.Dropped.Items, brief(parseCommit(obj.id, text)))
-		return err
-	})
-}
-
-func (in *Inspection) countMerged(ctx context.Context, ref *refState, d *review.Detail) error {
-	if ref.oldTip == "" || ref.newBase == ref.oldBase {
+	ref.fromDefault = setOf(older)
+	for _, id := range others {
+		delete(ref.fromDefault, id)
+	}
+	if len(ref.fromDefault) == 0 {
 		return nil
 	}
-	gained, err := in.revList(ctx, []gitwire.OID{ref.newTip}, ref.oldTip)
-	d.Merged = max(len(gained)-len(ref.Commits), 0)
+	base, err := d.mergeBase(ctx, mainline, ref.roots...)
+	ref.sinceDefault = comparison{base, ref.newTip}
 	return err
 }
 
-func (in *Inspection) writeDiff(ctx context.Context, ref *refState, d *review.Detail, files []string, left *allowance) error {
-	if ref.newTip == "" || len(files) == 0 {
+// listDropped lists what the ref loses. For a delete, that is what the default branch does not keep.
+func (d *description) listDropped(ctx context.Context, ref *describedRef) error {
+	if ref.oldTip == "" || ref.Change == review.Update {
 		return nil
 	}
-	if left.diffs--; left.diffs < 0 || left.diff <= 0 {
-		d.DiffCut = true
-		return nil
-	}
-	from := cmp.Or(ref.start(), ref.newTip.Format().EmptyTree())
-	args := []string{"-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", string(from), string(ref.newTip), "--"}
-	if ref.catchUp && len(files) <= maxPathspecs {
-		args = append(args, files...)
-	}
-	process, err := in.git.Start(ctx, strings.NewReader(""), args...)
-	if err != nil {
-		return err
-	}
-	limit := left.diff + maskMargin
-	diff, err := io.ReadAll(io.LimitReader(process.Out, int64(limit)))
-	if d.Diff = string(diff); len(diff) == limit || err != nil {
-		process.Kill()
-		return err
-	}
-	return process.Wait()
+	dropped, err := d.revList(ctx, []gitwire.OID{ref.oldTip}, cmp.Or(ref.newTip, d.mainline(ref.refState)))
+	ref.dropped, ref.detail.Dropped.Total = take(dropped, &d.droppedLeft), len(dropped)
+	return err
 }
 
-func (in *Inspection) maskAndCut(ctx context.Context, d *review.Detail, left *allowance) error {
-	commits := [][]review.CommitBrief{d.Added.Items, d.Dropped.Items}
-	texts := []*string{&d.Diff}
-	for _, list := range commits {
-		for i := range list {
-			texts = append(texts, &list[i].Message, &list[i].Author)
+func (d *description) readCommits(ctx context.Context) error {
+	for _, ref := range d.refs {
+		for _, id := range slices.Concat(ref.added, ref.dropped) {
+			if d.commits[id] == nil {
+				d.commits[id] = new(describedCommit)
+			}
+			d.commits[id].copies++
 		}
 	}
-	// Masking keeps lines, so the cut is chosen before it and applied after.
-	keep := -1
-	if d.Diff != "" && len(d.Diff) > left.diff {
-		keep, d.DiffCut = strings.Count(d.Diff[:left.diff], "\n"), true
+	return d.objects.each(slices.Sorted(maps.Keys(d.commits)), func(obj object) error {
+		text, err := obj.text()
+		if err != nil {
+			return err
+		}
+		draft := parseDraft(text)
+		facts := draft.facts(obj.id)
+		author := facts.Author + " <" + facts.Email + ">"
+		if err := secrets.Mask(ctx, &author, &facts.Message); err != nil {
+			return err
+		}
+		c := d.commits[obj.id]
+		c.isMerge, c.author = len(draft.parents) > 1, safetext.Cut(author, maxAuthor)
+		c.message = d.budget.Add(facts.Message, c.copies)
+		return nil
+	})
+}
+
+func (d *description) brief(id gitwire.OID) review.CommitBrief {
+	c := d.commits[id]
+	return review.CommitBrief{ID: id, Author: c.author, Message: c.message.String(), New: d.fresh[id], Trial: d.q.trial[id]}
+}
+
+func (d *description) finish(ref *describedRef, diffs *diffSet) review.Detail {
+	detail := ref.detail
+	paths := map[string]bool{}
+	write := func(c comparison) string {
+		text, cut := diffs.text(c)
+		detail.DiffCut = detail.DiffCut || cut
+		for _, change := range diffs.changes[c] {
+			paths[change.path] = true
+			paths[cmp.Or(change.renamedFrom, change.path)] = true
+		}
+		return text
 	}
-	left.diff -= len(d.Diff)
-	if err := secrets.Mask(ctx, slices.Concat(slices.Collect(maps.Values(in.matches))...), d.Files.Items, texts...); err != nil {
-		return err
+	detail.Diff = write(ref.net)
+	for _, id := range ref.added {
+		commit := d.brief(id)
+		commit.FromDefault, commit.Diff = ref.fromDefault[id], write(comparison{to: id})
+		detail.Added.Items = append(detail.Added.Items, commit)
+		detail.DiffCut = detail.DiffCut || d.commits[id].message.Cut()
 	}
-	if keep >= 0 {
-		d.Diff = strings.Join(strings.SplitAfterN(d.Diff, "\n", keep+1)[:keep], "")
+	for _, id := range ref.dropped {
+		detail.Dropped.Items = append(detail.Dropped.Items, d.brief(id))
 	}
-	for _, list := range commits {
-		for i := range list {
-			list[i].Message, list[i].Author = safetext.Cut(list[i].Message, maxMessage), safetext.Cut(list[i].Author, 300)
+	detail.DiffCut = detail.DiffCut || len(ref.added) < detail.Added.Total
+	detail.Files = review.Listing[string]{Items: take(slices.Sorted(maps.Keys(paths)), &d.filesLeft), Total: len(paths)}
+	if ref.sinceDefault.from != "" {
+		differing := pathsOf(diffs.changes[ref.sinceDefault])
+		for _, change := range diffs.shown(ref.net) {
+			if !differing[change.path] && !differing[change.renamedFrom] {
+				detail.FromDefault = append(detail.FromDefault, change.path)
+			}
 		}
 	}
-	return nil
+	return detail
 }

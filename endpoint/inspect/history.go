@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -21,34 +22,64 @@ func asIDs(text string) []gitwire.OID {
 	return ids
 }
 
-// traceHistory classifies each update and lists its commits. The new commits are walked in memory.
+// traceHistory classifies each update and lists the commits that it gains. The fresh commits are walked in memory.
 // Git is asked only about the older history below them, which for an ordinary push is the old tip alone.
 func (in *Inspection) traceHistory(ctx context.Context) error {
+	var tangled []*refState
 	for _, ref := range in.refs {
 		if ref.newTip == "" {
 			continue
 		}
 		added, roots := in.walkFresh(ref.newTip)
-		if err := in.relate(ctx, ref, roots); err != nil {
+		ref.roots = roots
+		if err := in.place(ctx, ref); err != nil {
 			return err
 		}
-		older, err := in.revList(ctx, roots, ref.oldTip, in.mainline(ref))
+		if err := in.addCommits(ref, added); err != nil {
+			return err
+		}
+		if len(roots) > 1 || len(roots) == 1 && roots[0] != ref.start {
+			tangled = append(tangled, ref)
+		}
+	}
+	if err := in.applyExemption(ctx, tangled); err != nil {
+		return err
+	}
+	for _, ref := range tangled {
+		stops := []gitwire.OID{in.stop(ref)}
+		if ref.own {
+			stops = append(stops, in.sources...)
+		}
+		older, err := in.revList(ctx, ref.roots, stops...)
 		if err != nil {
 			return err
 		}
-		for _, id := range slices.Concat(added, older) {
-			at, seen := in.commitAt[id]
-			if !seen {
-				at = len(in.Facts.Commits)
-				in.commitAt[id], in.Facts.Commits = at, append(in.Facts.Commits, review.Commit{ID: id, New: in.fresh[id]})
-			}
-			ref.Commits = append(ref.Commits, at)
-		}
-		if err := in.spend(16 * len(ref.Commits)); err != nil {
+		if err := in.addCommits(ref, older); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (in *Inspection) addCommits(ref *refState, ids []gitwire.OID) error {
+	for _, id := range ids {
+		at, seen := in.commitAt[id]
+		if !seen {
+			at = len(in.Facts.Commits)
+			in.commitAt[id] = at
+			in.Facts.Commits = append(in.Facts.Commits, review.Commit{ID: id, New: in.fresh[id]})
+		}
+		ref.Commits = append(ref.Commits, at)
+	}
+	return in.spend(16 * len(ids))
+}
+
+// stop returns the commit whose history the ref does not gain, or "".
+func (in *Inspection) stop(ref *refState) gitwire.OID {
+	if ref.oldTip != "" {
+		return ref.oldTip
+	}
+	return in.mainline(ref)
 }
 
 // mainline returns the tip of the default branch, unless the ref is that branch.
@@ -77,26 +108,21 @@ func (in *Inspection) walkFresh(tip gitwire.OID) (added, roots []gitwire.OID) {
 	return added, gitwire.Distinct(roots)
 }
 
-// relate places an update against its old tip and the default branch.
-func (in *Inspection) relate(ctx context.Context, ref *refState, roots []gitwire.OID) (err error) {
+// place finds where an update starts, and whether it is a force push.
+func (in *Inspection) place(ctx context.Context, ref *refState) (err error) {
 	if ref.Change == review.Update {
-		if kept, err := in.reaches(ctx, roots, ref.oldTip); err != nil {
+		kept, err := in.reaches(ctx, ref.roots, ref.oldTip)
+		if err != nil {
 			return err
-		} else if !kept {
+		}
+		if !kept {
 			ref.Change = review.Force
 		}
 	}
-	mainline := in.mainline(ref)
-	if mainline == "" || len(roots) == 0 || slices.Equal(roots, []gitwire.OID{ref.oldTip}) {
-		return nil
+	ref.start = ref.oldTip
+	if mainline := in.mainline(ref); ref.start == "" && mainline != "" && len(ref.roots) > 0 {
+		ref.start, err = in.mergeBase(ctx, mainline, ref.roots...)
 	}
-	if ref.newBase, err = in.mergeBase(ctx, mainline, roots...); err != nil || ref.oldTip == "" || ref.newBase == "" {
-		return err
-	}
-	if ref.oldBase, err = in.mergeBase(ctx, mainline, ref.oldTip); err != nil || ref.oldBase == "" || ref.oldBase == ref.newBase {
-		return err
-	}
-	ref.catchUp, err = in.reaches(ctx, []gitwire.OID{ref.newBase}, ref.oldBase)
 	return err
 }
 
@@ -114,14 +140,10 @@ func (in *Inspection) mergeBase(ctx context.Context, one gitwire.OID, others ...
 	if slices.Contains(others, one) {
 		return one, nil
 	}
-	args := []string{"merge-base", string(one)}
-	for _, id := range others {
-		args = append(args, string(id))
-	}
+	args := withIDs([]string{"merge-base", string(one)}, others)
 	bases, err := in.remembered(strings.Join(args, " "), func() ([]gitwire.OID, error) {
 		out, err := in.git.Output(ctx, nil, args...)
-		failure, failed := errors.AsType[*gitcmd.Error](err)
-		if exit, exited := errors.AsType[*exec.ExitError](err); failed && exited && exit.ExitCode() == 1 && failure.Stderr == "" {
+		if answeredNo(err) {
 			return nil, nil // unrelated histories
 		}
 		return asIDs(out), err
@@ -132,26 +154,41 @@ func (in *Inspection) mergeBase(ctx context.Context, one gitwire.OID, others ...
 	return bases[0], err
 }
 
-// revList returns the commits that tips reach and stops do not. Empty stops are ignored.
+func withIDs(args []string, ids []gitwire.OID) []string {
+	for _, id := range ids {
+		args = append(args, string(id))
+	}
+	return args
+}
+
+// answeredNo reports whether git has exited with 1 and no complaint, which is how its plumbing says no.
+func answeredNo(err error) bool {
+	failure, failed := errors.AsType[*gitcmd.Error](err)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return failed && exited && exit.ExitCode() == 1 && failure.Stderr == ""
+}
+
+// revList returns the commits that tips reach and stops do not, children first. Empty stops are ignored.
 func (in *Inspection) revList(ctx context.Context, tips []gitwire.OID, stops ...gitwire.OID) ([]gitwire.OID, error) {
 	stops = slices.DeleteFunc(slices.Clone(stops), func(id gitwire.OID) bool { return id == "" })
 	if !slices.ContainsFunc(tips, func(id gitwire.OID) bool { return !slices.Contains(stops, id) }) {
 		return nil, nil
 	}
-	return in.remembered(fmt.Sprint(tips, stops), func() (ids []gitwire.OID, _ error) {
+	return in.remembered(fmt.Sprint("rev-list", tips, stops), func() (ids []gitwire.OID, _ error) {
 		err := in.git.Records(ctx, gitcmd.Revs(tips, stops...), '\n', func(line string) error {
 			ids = append(ids, gitwire.OID(line))
 			return in.spend(64)
-		}, "rev-list", "--stdin")
+		}, "rev-list", "--topo-order", "--stdin")
 		return ids, err
 	})
 }
 
 func (in *Inspection) remembered(question string, ask func() ([]gitwire.OID, error)) (ids []gitwire.OID, err error) {
-	ids, known := in.answers[question]
+	key := sha256.Sum256([]byte(question)) // a question may name every branch
+	ids, known := in.answers[key]
 	if !known {
 		ids, err = ask()
-		in.answers[question] = ids
+		in.answers[key] = ids
 	}
 	return ids, err
 }

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,32 +31,45 @@ type Inspection struct {
 
 	refs       []*refState
 	defaultTip gitwire.OID
+	tangled    []review.RefFacts             // the updates for which the exemption was asked
+	sources    []gitwire.OID                 // the tips from which an own branch may take what it likes
 	parents    map[gitwire.OID][]gitwire.OID // of the commits that are new to the repository
 	fresh      map[gitwire.OID]bool          // every object that is new to the repository
-	answers    map[string][]gitwire.OID      // of git's history queries, which refs often share
-	commitAt   map[gitwire.OID]int           // places in Facts.Commits
+	answers    answers
+	commitAt   map[gitwire.OID]int // places in Facts.Commits
 	diffs      map[comparison][]fileChange
 	matches    map[string][]secrets.Match // by object
 	pointers   map[gitwire.OID]lfs.Object // the new blobs whose LFS content came with the push
 }
+
+// answers holds what git has said of the history, by a hash of the question. Refs often share them.
+type answers map[[sha256.Size]byte][]gitwire.OID
 
 // refState is one update during inspection.
 type refState struct {
 	review.RefFacts
 	oldTip, newTip gitwire.OID   // the commits behind Old and New; empty for none
 	tags           []gitwire.OID // the tag objects between New and newTip
-	// The commits at which the old and the new tip last met the default branch.
-	oldBase, newBase gitwire.OID
-	catchUp          bool // newBase is ahead of oldBase
+	roots          []gitwire.OID // the older commits on which the fresh ones stand
+	// start is what the new tip is compared with: the old tip, or where a new ref leaves the default branch.
+	start gitwire.OID
+	// own is set where the exemption applies. The bases are then the newest commits of the sources in each tip.
+	own                bool
+	oldBases, newBases []gitwire.OID
+	changes            []fileChange // behind Files
+}
+
+func (q *Quarantine) newInspection() *Inspection {
+	return &Inspection{
+		Refused: gitwire.Report{}, q: q, git: q.git(),
+		parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{}, answers: answers{},
+		commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{}, pointers: map[gitwire.OID]lfs.Object{},
+	}
 }
 
 // Inspect works out the facts of the updates. It calls packable, if given, as soon as Refused and Pack can be used.
 func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update, packable func(*Inspection) error) (*Inspection, error) {
-	in := &Inspection{
-		Refused: gitwire.Report{}, q: q, git: q.git(), parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{},
-		answers: map[string][]gitwire.OID{}, commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{},
-		pointers: map[gitwire.OID]lfs.Object{},
-	}
+	in := q.newInspection()
 	for _, ref := range q.Refs {
 		if ref.Name == q.DefaultBranch {
 			in.defaultTip = ref.ID
@@ -117,7 +131,10 @@ func (in *Inspection) resolve(updates []gitwire.Update) error {
 			if targets[obj.id] = target; kinds[target] == "" && target.Valid() {
 				pending = append(pending, target)
 			}
-			return errors.Join(err, in.spend(len(text)))
+			if err != nil {
+				return err
+			}
+			return in.spend(len(text))
 		}); err != nil {
 			return err
 		}

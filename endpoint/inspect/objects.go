@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,61 @@ func (o objects) each(ids []gitwire.OID, read func(object) error) error {
 // failure prefers what git said to the broken pipe that followed.
 func (o objects) failure(err error) error { return errors.Join(o.Wait(), err) }
 
+// sizesOf returns the size of each object, without reading any.
+func (in *Inspection) sizesOf(ctx context.Context, ids []gitwire.OID) (map[gitwire.OID]int64, error) {
+	sizes := map[gitwire.OID]int64{}
+	if len(ids) == 0 {
+		return sizes, nil
+	}
+	err := in.git.Records(ctx, gitcmd.Revs(ids), '\n', func(line string) (err error) {
+		id, size, _ := strings.Cut(line, " ")
+		sizes[gitwire.OID(id)], err = strconv.ParseInt(size, 10, 64)
+		if err != nil {
+			return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("object %s is %s", id, size)}
+		}
+		return nil
+	}, "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")
+	return sizes, err
+}
+
+// writeCommit stores a commit in the quarantine. No ref reaches it, so it goes nowhere.
+func (in *Inspection) writeCommit(ctx context.Context, c draftCommit) (gitwire.OID, error) {
+	text := "tree " + string(c.tree) + "\n"
+	for _, parent := range c.parents {
+		text += "parent " + string(parent) + "\n"
+	}
+	author := cmp.Or(c.author, "gitgrant <> 0 +0000")
+	text += fmt.Sprintf("author %s\ncommitter %[1]s\n\n%s\n", author, c.message)
+	args := []string{"hash-object", "-t", "commit", "-w", "--literally", "--stdin"}
+	id, err := in.git.Output(ctx, strings.NewReader(text), args...)
+	return gitwire.OID(strings.TrimSpace(id)), err
+}
+
+// draftCommit is the parts of a commit. Its author is a whole header: name, address and time.
+type draftCommit struct {
+	tree            gitwire.OID
+	parents         []gitwire.OID
+	author, message string
+}
+
+func parseDraft(text string) (c draftCommit) {
+	headers, message, _ := strings.Cut(text, "\n\n")
+	c.message = strings.TrimRight(message, "\n")
+	for line := range strings.SplitSeq(headers, "\n") {
+		switch name, value, _ := strings.Cut(line, " "); {
+		case c.author != "":
+			return c
+		case name == "tree":
+			c.tree = gitwire.OID(value)
+		case name == "parent":
+			c.parents = append(c.parents, gitwire.OID(value))
+		case name == "author":
+			c.author = value
+		}
+	}
+	return c
+}
+
 func (obj object) text() (string, error) {
 	if obj.size > maxText {
 		return "", refusef("the message of %s is over %d MiB; shorten it and push again", obj.id.Short(), maxText>>20)
@@ -85,10 +141,12 @@ func (obj object) text() (string, error) {
 }
 
 func parseCommit(id gitwire.OID, text string) review.Commit {
-	headers, message, _ := strings.Cut(text, "\n\n")
-	commit := review.Commit{ID: id, Message: strings.TrimRight(message, "\n")}
-	_, author, _ := strings.Cut(headers, "\nauthor ")
-	name, rest, _ := strings.Cut(author, "<")
+	return parseDraft(text).facts(id)
+}
+
+func (c draftCommit) facts(id gitwire.OID) review.Commit {
+	commit := review.Commit{ID: id, Message: c.message}
+	name, rest, _ := strings.Cut(c.author, "<")
 	commit.Author = strings.TrimSpace(name)
 	commit.Email, _, _ = strings.Cut(rest, ">")
 	return commit

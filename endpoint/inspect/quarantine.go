@@ -1,4 +1,9 @@
-// Package inspect works out what a push really does, with git's plumbing in a private quarantine.
+// Package inspect works out what a push or a merge really does, with git's plumbing in a private quarantine.
+//
+// A ref gains every commit that its new tip reaches and its old tip does not, and the difference between the two
+// trees. A new ref starts where it leaves the default branch. The package gives two accounts of that gain. The facts,
+// which rules judge, leave out only the exemption for own branches. The details, which an approver reads, leave out
+// nothing. Objects that no branch or tag of the upstream reaches are called fresh, and only they are scanned.
 package inspect
 
 import (
@@ -14,6 +19,7 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -29,6 +35,11 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// Unsent is an object that a push refers to, and that is neither in its pack nor in the mirror.
+type Unsent struct{ ID gitwire.OID }
+
+func (u Unsent) Error() string { return "the pack lacks " + string(u.ID) }
+
 func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
 
 func tooLarge(limit int64) error {
@@ -38,6 +49,9 @@ func tooLarge(limit int64) error {
 // maxAllocation bounds git's memory for one object. Git itself makes no delta of anything larger.
 const maxAllocation = 512 << 20
 
+// ExemptFunc asks the policy which of some updates are own branches, and which of the upstream's are guarded.
+type ExemptFunc func(ctx context.Context, refs []review.RefFacts, branches []gitwire.RefName) (review.Exemption, error)
+
 // Quarantine holds the objects of one push, beside the mirror that it borrows from.
 type Quarantine struct {
 	Repo   gitcmd.Repo
@@ -45,10 +59,13 @@ type Quarantine struct {
 	// Refs are the upstream's branches and tags; the mirror holds them all.
 	Refs          []gitwire.Ref
 	DefaultBranch gitwire.RefName
+	Exempt        ExemptFunc
 	// Upload is the pushed pack, if there is one.
 	Upload *io.SectionReader
 	// LFS holds the content that came with the push.
 	LFS map[lfs.Object]*io.SectionReader
+
+	trial map[gitwire.OID]bool // the commits that a trial merge has made
 }
 
 // git returns the repository with git's memory bounded.
@@ -94,10 +111,9 @@ func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
 		return tooLarge(min(q.Limits.ObjectSize, maxAllocation))
 	}
 	cause, _, _ := strings.Cut(failure.Stderr, "\n")
+	if id, lacks := strings.CutPrefix(cause, "fatal: did not receive expected object "); lacks && gitwire.OID(id).Valid() {
+		return errors.Join(Unsent{gitwire.OID(id)}, refusef("the push stands on the object %s, which neither it nor "+
+			"the upstream holds; if the clone is shallow run git fetch --unshallow, and push again", id), err)
+	}
 	return errors.Join(refusef("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
-}
-
-// MergeBase returns where two commits last met, or "".
-func (q *Quarantine) MergeBase(ctx context.Context, one, other gitwire.OID) (gitwire.OID, error) {
-	return (&Inspection{git: q.git(), answers: map[string][]gitwire.OID{}}).mergeBase(ctx, one, other)
 }

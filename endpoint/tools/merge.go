@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/google/go-github/v93/github"
 
@@ -17,6 +18,24 @@ import (
 type Pull struct {
 	Base gitwire.RefName
 	Head gitwire.OID
+	// MergeTitle is the first line of the commit that the call would make, worded as GitHub does by default.
+	MergeTitle string
+}
+
+// MergeMethod returns the method that a call of pr_merge asks for.
+func MergeMethod(order forge.Call) forge.MergeMethod {
+	return cmp.Or(forge.MergeMethod(order.Args.Method), forge.ByMerge)
+}
+
+// MergeBody returns what follows the title in the commit of a merge or a squash.
+func MergeBody(order forge.Call) string {
+	return "Merged by an agent acting for " + order.User + ", through gitgrant."
+}
+
+// ReadBase asks GitHub for the base of a pull request in any state.
+func ReadBase(ctx context.Context, upstreams upstream.Set, order forge.Call) (gitwire.RefName, error) {
+	t, err := with(ctx, upstreams, order, permissions{PullRequests: read}, (*call).pull)
+	return gitwire.RefName(gitwire.BranchPrefix + t.Base), err
 }
 
 // ReadPull asks GitHub how a pull request stands now.
@@ -26,7 +45,13 @@ func ReadPull(ctx context.Context, upstreams upstream.Set, order forge.Call) (Pu
 
 func (c *call) openPull(ctx context.Context) (Pull, error) {
 	t, err := c.pull(ctx)
-	pull := Pull{gitwire.RefName(gitwire.BranchPrefix + t.Base), gitwire.OID(t.HeadCommit)}
+	pull := Pull{Base: gitwire.RefName(gitwire.BranchPrefix + t.Base), Head: gitwire.OID(t.HeadCommit)}
+	switch MergeMethod(c.Call) {
+	case forge.ByMerge:
+		pull.MergeTitle = fmt.Sprintf("Merge pull request #%d from %s/%s", t.Number, cmp.Or(t.headOwner, c.owner), t.Head)
+	case forge.BySquash:
+		pull.MergeTitle = fmt.Sprintf("%s (#%d)", t.Title, t.Number)
+	}
 	switch {
 	case err != nil:
 	case t.State != "open":
@@ -43,17 +68,20 @@ func Merge(ctx context.Context, upstreams upstream.Set, order forge.MergeOrder) 
 	if order.Workflows {
 		needs.Workflows = write
 	}
-	outcome := review.RefOutcome{Update: order.Update, Result: review.Refused}
+	outcome := review.RefOutcome{Update: order.Plan.Update, Result: review.Refused}
 	_, err := with(ctx, upstreams, order.Call, needs, func(c *call, ctx context.Context) (bool, error) {
 		pull, err := c.openPull(ctx)
 		if err != nil {
 			return false, err
 		}
-		if pull != (Pull{order.Update.Ref, order.Update.New}) {
+		if pull.Base != order.Plan.Ref || pull.Head != order.Plan.New {
 			return false, mistake("the pull request's head or base changed after the decision; call pr_merge again")
 		}
-		merged, resp, err := c.client.PullRequests.Merge(ctx, c.owner, c.name, c.Args.Number, "Merged by an agent acting for "+c.User+", through gitgrant.",
-			&github.PullRequestOptions{SHA: string(pull.Head), MergeMethod: cmp.Or(c.Args.Method, "merge")})
+		// The title is sent too, so that the message is the one that was judged.
+		options := &github.PullRequestOptions{
+			SHA: string(pull.Head), MergeMethod: string(MergeMethod(c.Call)), CommitTitle: order.Plan.Title,
+		}
+		merged, resp, err := c.client.PullRequests.Merge(ctx, c.owner, c.name, c.Args.Number, MergeBody(c.Call), options)
 		switch {
 		case merged.GetMerged():
 			outcome.Result, outcome.New = review.Landed, gitwire.OID(merged.GetSHA())

@@ -23,6 +23,8 @@ type thread struct {
 	Merged     bool                `json:"merged,omitempty"`
 	Body       string              `json:"body,omitempty"`
 	Comments   forge.Page[comment] `json:"comments,omitzero"`
+
+	headOwner string
 }
 
 type comment struct {
@@ -39,6 +41,7 @@ func ofPull(p *github.PullRequest) thread {
 	return thread{
 		Number: p.GetNumber(), Title: p.GetTitle(), State: p.GetState(), Author: p.GetUser().GetLogin(), URL: p.GetHTMLURL(),
 		Head: p.GetHead().GetRef(), HeadCommit: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), Draft: p.GetDraft(), Merged: !p.GetMergedAt().IsZero(),
+		headOwner: p.GetHead().GetUser().GetLogin(),
 	}
 }
 

@@ -56,20 +56,22 @@ func New(issuer *grantissuer.Issuer) http.Handler {
 		route(pattern, stranger, serve)
 	}
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                        (*visit).inbox,
-		"GET /requests/{id}":              (*visit).request,
-		"GET /requests/{id}/state":        (*visit).requestState,
-		"GET /requests/{id}/{ref}/{file}": (*visit).requestFile,
-		"POST /requests/{id}":             (*visit).decide,
-		"GET /audit":                      (*visit).audit,
-		"GET /audit.jsonl":                (*visit).export,
-		"GET /machines":                   (*visit).machines,
-		"POST /machines/{id}/revoke":      (*visit).revoke,
-		"POST /machines/{id}/renew":       (*visit).renew,
-		"GET /policy":                     (*visit).policy,
-		"GET /confirm/{purpose}":          (*visit).confirmPage,
-		"POST /confirm/{purpose}":         (*visit).confirm,
-		"POST /sign-out":                  (*visit).signOut,
+		"GET /{$}":                                         (*visit).inbox,
+		"GET /requests/{id}":                               (*visit).request,
+		"GET /requests/{id}/state":                         (*visit).requestState,
+		"GET /requests/{id}/{ref}/{file}":                  (*visit).requestFile,
+		"GET /requests/{id}/{ref}/commits/{commit}":        (*visit).requestCommit,
+		"GET /requests/{id}/{ref}/commits/{commit}/{file}": (*visit).commitFile,
+		"POST /requests/{id}":                              (*visit).decide,
+		"GET /audit":                                       (*visit).audit,
+		"GET /audit.jsonl":                                 (*visit).export,
+		"GET /machines":                                    (*visit).machines,
+		"POST /machines/{id}/revoke":                       (*visit).revoke,
+		"POST /machines/{id}/renew":                        (*visit).renew,
+		"GET /policy":                                      (*visit).policy,
+		"GET /confirm/{purpose}":                           (*visit).confirmPage,
+		"POST /confirm/{purpose}":                          (*visit).confirm,
+		"POST /sign-out":                                   (*visit).signOut,
 	} {
 		route(pattern, (*visit).authenticate, serve)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
 
+	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
 
@@ -23,6 +24,8 @@ type fileDiff struct {
 	Path, From  string // From is set for a rename
 	Notes       []string
 	Plus, Minus int
+	Cut         bool
+	binary      bool
 	URL         string
 	Lines       []diffLine // once rendered
 	text        string     // the hunks
@@ -39,20 +42,36 @@ type span struct{ Class, Text string }
 // splitDiff relies on git's marker before each line of content, so that no content can pose as a heading.
 func splitDiff(diff string) (files []fileDiff) {
 	for _, section := range strings.Split("\n"+diff, "\ndiff --git ")[1:] {
-		header, hunks, hasHunks := strings.Cut(section, "\n@@ ")
+		header, hunks := cutHeader(section)
 		lines := strings.Split(header, "\n")
 		// The first line names the path twice, unless a rename follows.
 		file := fileDiff{Path: strings.TrimPrefix(unquote(lines[0][min(len(lines[0])/2+1, len(lines[0])):]), "b/")}
 		for _, line := range lines[1:] {
 			file.readHeader(line)
 		}
-		if hasHunks {
-			file.text = strings.TrimSuffix("@@ "+hunks, "\n")
+		if file.binary && hunks == "" {
+			file.Notes = append(file.Notes, "binary, not shown")
+		} else if file.binary {
+			file.Notes = append(file.Notes, "binary, only its text is shown")
+		}
+		if hunks != "" {
+			file.text = strings.TrimSuffix(hunks, "\n")
 			file.Plus, file.Minus = strings.Count(file.text, "\n+"), strings.Count(file.text, "\n-")
+			file.Cut = strings.Contains("\n"+file.text, "\n"+review.CutMark)
 		}
 		files = append(files, file)
 	}
 	return files
+}
+
+// cutHeader parts a file's header from its hunks. A diff that is cut may have only the mark that says so.
+func cutHeader(section string) (header, hunks string) {
+	for _, start := range []string{"\n@", "\n" + review.CutMark} {
+		if at := strings.Index(section, start); at >= 0 {
+			return section[:at], section[at+1:]
+		}
+	}
+	return section, ""
 }
 
 func unquote(path string) string {
@@ -80,7 +99,7 @@ func (f *fileDiff) readHeader(line string) {
 	case strings.HasPrefix(line, "new mode "):
 		note = "mode changed"
 	case strings.HasPrefix(line, "Binary files "):
-		f.Notes = append(f.Notes, "binary, not shown")
+		f.binary = true
 		return
 	case !strings.HasPrefix(line, "index "):
 		return

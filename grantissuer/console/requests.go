@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -10,15 +9,9 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/review"
 )
 
-// What a request's page shows at once. Other files open when asked for.
-const (
-	inlineFiles    = 25
-	inlineBytes    = 96 << 10
-	recentRequests = 20
-)
+const recentRequests = 20
 
 func (v *visit) inbox() error {
 	open, err := v.ListRequests(v.r.Context(), v.caller, api.RequestQuery{})
@@ -31,20 +24,6 @@ func (v *visit) inbox() error {
 	}
 	ended = slices.DeleteFunc(ended, func(r api.Request) bool { return r.State == api.Open })
 	return render(v, "inbox", "Inbox", struct{ Open, Ended []api.Request }{open, ended[:min(len(ended), recentRequests)]})
-}
-
-type requestView struct {
-	api.Request
-	Refs                []refView
-	MayApprove, MayDeny bool
-}
-
-type refView struct {
-	review.Detail
-	Diffs []fileDiff
-	// Others are the changed paths that the diff does not show.
-	Others      []string
-	Plus, Minus int
 }
 
 func (v *visit) load() (api.Request, error) {
@@ -61,24 +40,15 @@ func (v *visit) request() error {
 		voted := slices.ContainsFunc(request.Votes, func(vote api.Vote) bool { return vote.User == v.caller.User })
 		page.MayApprove, page.MayDeny = request.State == api.Open && !voted, request.State == api.Open || request.State == api.Approved
 	}
-	filesLeft, bytesLeft := inlineFiles, inlineBytes
-	for n, detail := range request.Details {
-		ref, shown := refView{Detail: detail, Diffs: splitDiff(detail.Diff)}, map[string]bool{}
-		for i := range ref.Diffs {
-			file := &ref.Diffs[i]
-			file.URL, shown[file.Path], shown[file.From] = fmt.Sprintf("%s/%d/%d", request.Path(), n, i), true, true
-			if ref.Plus, ref.Minus = ref.Plus+file.Plus, ref.Minus+file.Minus; filesLeft > 0 && len(file.text) <= bytesLeft {
-				file.Lines, filesLeft, bytesLeft = file.render(), filesLeft-1, bytesLeft-len(file.text)
-			}
-		}
-		ref.Others = slices.DeleteFunc(slices.Clone(detail.Files.Items), func(path string) bool { return shown[path] })
+	room := newInlineRoom()
+	for n := range request.Details {
+		ref := newRefView(request, n)
+		room.open(ref.Net.Files)
+		room.open(ref.Passing)
 		page.Refs = append(page.Refs, ref)
 	}
 	return render(v, "request", request.Asks(), page)
 }
-
-// Stamp changes when the request's page would.
-func (r requestView) Stamp() string { return fmt.Sprint(r.State, "-", len(r.Votes)) }
 
 func (v *visit) requestState() error {
 	request, err := v.FindRequest(v.caller, v.r.PathValue("id"))
@@ -88,20 +58,76 @@ func (v *visit) requestState() error {
 	return err
 }
 
-func (v *visit) requestFile() error {
+// place reads a part of the URL that counts among some items.
+func (v *visit) place(part string, items int) (int, error) {
+	n, err := strconv.Atoi(v.r.PathValue(part))
+	if err != nil || n < 0 || n >= items {
+		return 0, jsonhttp.Errorf(http.StatusNotFound, "the request has no such %s for you to see", part)
+	}
+	return n, nil
+}
+
+func (v *visit) loadRef() (api.Request, refView, error) {
 	request, err := v.load()
+	if err != nil {
+		return request, refView{}, err
+	}
+	n, err := v.place("ref", len(request.Details))
+	if err != nil {
+		return request, refView{}, err
+	}
+	return request, newRefView(request, n), nil
+}
+
+type commitPage struct {
+	Request api.Request
+	commitView
+}
+
+func (v *visit) loadCommit() (commitPage, error) {
+	request, ref, err := v.loadRef()
+	if err != nil {
+		return commitPage{}, err
+	}
+	n, err := v.place("commit", len(ref.Commits))
+	if err != nil {
+		return commitPage{}, err
+	}
+	return commitPage{request, ref.Commits[n]}, nil
+}
+
+func (v *visit) requestCommit() error {
+	page, err := v.loadCommit()
 	if err != nil {
 		return err
 	}
-	ref, refErr := strconv.ParseUint(v.r.PathValue("ref"), 10, 31)
-	at, fileErr := strconv.ParseUint(v.r.PathValue("file"), 10, 31)
-	if refErr == nil && fileErr == nil && int(ref) < len(request.Details) {
-		if diffs := splitDiff(request.Details[ref].Diff); int(at) < len(diffs) {
-			diffs[at].Lines = diffs[at].render()
-			return render(v, "file", diffs[at].Path, diffs[at])
-		}
+	newInlineRoom().open(page.Changes.Files)
+	return render(v, "commit", "Commit "+page.ID.Short(), page)
+}
+
+func (v *visit) requestFile() error {
+	_, ref, err := v.loadRef()
+	if err != nil {
+		return err
 	}
-	return jsonhttp.Errorf(http.StatusNotFound, "the request has no such file for you to see")
+	return v.file(ref.Net.Files)
+}
+
+func (v *visit) commitFile() error {
+	page, err := v.loadCommit()
+	if err != nil {
+		return err
+	}
+	return v.file(page.Changes.Files)
+}
+
+func (v *visit) file(files []fileDiff) error {
+	n, err := v.place("file", len(files))
+	if err != nil {
+		return err
+	}
+	files[n].Lines = files[n].render()
+	return render(v, "file", files[n].Path, files[n])
 }
 
 func (v *visit) decide() error {
@@ -109,7 +135,10 @@ func (v *visit) decide() error {
 	if verdict != "approve" && verdict != "deny" {
 		return jsonhttp.Errorf(http.StatusBadRequest, "choose Approve or Deny")
 	}
-	request, err := v.Decide(v.r.Context(), v.caller, api.Decision{Request: v.r.PathValue("id"), Approve: verdict == "approve", Comment: v.r.PostFormValue("comment")})
+	request, err := v.Decide(v.r.Context(), v.caller, api.Decision{
+		Request: v.r.PathValue("id"), Approve: verdict == "approve",
+		Comment: v.r.PostFormValue("comment"), Unseen: v.r.PostFormValue("unseen") != "",
+	})
 	if err != nil {
 		return err
 	}

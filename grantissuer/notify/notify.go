@@ -1,4 +1,5 @@
-// Package notify tells chat rooms and other programs that a request has opened or ended. It sends no diff.
+// Package notify tells chat rooms and other programs that a request has opened
+// or ended, or that a merge differs from its decision. It sends no diff.
 package notify
 
 import (
@@ -105,7 +106,10 @@ func (m Message) webhook() ([]byte, error) {
 		URL string `json:"url"`
 	}
 	event, request := "request.ended", m.Request
-	if request.State == api.Open {
+	switch {
+	case request.Differs != "":
+		event = "merge.differs"
+	case request.State == api.Open:
 		event = "request.opened"
 	}
 	// A command or a tool's arguments are content, like a diff, and a refusal's reason may quote content.
@@ -127,7 +131,11 @@ func (m Message) slack() ([]byte, error) {
 		what += " in " + code(string(r.Repo))
 	}
 	text := fmt.Sprintf("The agent of %s asks for %s. It needs %s.", code(r.User), what, code(r.Needs.String()))
-	if r.State != api.Open {
+	label := "Request " + r.ID
+	if r.Differs != "" {
+		text = fmt.Sprintf("The agent of %s has merged: %s. Check it, since %s.", code(r.User), what, code(r.Differs))
+		label = "Details"
+	} else if r.State != api.Open {
 		text = fmt.Sprintf("The request of %s for %s is %s", code(r.User), what, r.State)
 		if r.State == api.Approved || r.State == api.Denied {
 			text += " by " + code(r.Votes[len(r.Votes)-1].User)
@@ -137,5 +145,5 @@ func (m Message) slack() ([]byte, error) {
 	return json.Marshal(struct {
 		Text   string `json:"text"`
 		Unfurl bool   `json:"unfurl_links"`
-	}{Text: fmt.Sprintf("%s <%s|Request %s>", text, m.Link, r.ID)})
+	}{Text: fmt.Sprintf("%s <%s|%s>", text, m.Link, label)})
 }

@@ -85,6 +85,8 @@ type Rule struct {
 	Message string `json:"message,omitempty"`
 	// Workflows lets what the rule passes use GitHub's workflows permission.
 	Workflows bool `json:"workflows,omitempty"`
+	// Own marks the branches that the rule allows as their users' own, which {user} in a pattern does too.
+	Own bool `json:"own,omitempty"`
 	// ReportOnly records the effect without applying it.
 	ReportOnly bool `json:"report_only,omitempty"`
 }

@@ -15,7 +15,8 @@ type Decision struct {
 	api.Ruling
 	// Workflows is set where a rule lets the update use GitHub's workflows permission.
 	Workflows bool
-	// UnnamedWorkflow is a workflow file that only a rule without that permission let through.
+	// UnnamedWorkflow is a workflow file that only a rule without that permission let through. The upstream may
+	// take it without the permission, as from a commit that it already has, but no wider token may carry it.
 	UnnamedWorkflow string
 
 	holds []*rule
@@ -112,6 +113,11 @@ func (p *Policy) DecideFetch(s Subject) Decision {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
 	p.firstMatch(&d, p.applying(p.rules[grant.Fetch], s), s.User, "fetching "+string(s.Repo.Name))
 	return d
+}
+
+// MayRead reports whether the user may fetch the repository with nobody's approval.
+func (p *Policy) MayRead(s Subject) bool {
+	return p.Role(s, grant.Fetch) != "" && p.DecideFetch(s).Effect == api.Allow
 }
 
 // firstMatch adds the first of some matching rules to a decision, and reports whether there was one.

@@ -32,11 +32,35 @@ func (p pattern) match(s, user string) bool {
 	if p.perUser {
 		glob = strings.ReplaceAll(glob, userMark, user) // user names hold no glob character
 	}
+	// A final /** also matches nothing, which the library misses after a * that matches nothing too.
+	if name, isFolder := strings.CutSuffix(glob, "/**"); isFolder && doublestar.MatchUnvalidated(name, s) {
+		return true
+	}
 	return doublestar.MatchUnvalidated(glob, s)
 }
 
 func (ps patterns) match(s, user string) bool {
 	return slices.ContainsFunc(ps, func(p pattern) bool { return p.match(s, user) })
+}
+
+// matchAnyone is match for some user or other.
+func (ps patterns) matchAnyone(s string) bool { return ps.match(s, "*") }
+
+// matchEveryone is match for every user. In doubt it says no.
+func (ps patterns) matchEveryone(s string) bool {
+	return slices.ContainsFunc(ps, func(p pattern) bool { return !p.perUser && p.match(s, "") })
+}
+
+// mayOverlap reports whether some text could match both lists. In doubt it says yes.
+func (ps patterns) mayOverlap(others patterns) bool {
+	for _, p := range ps {
+		for _, other := range others {
+			if strings.HasPrefix(p.prefix, other.prefix) || strings.HasPrefix(other.prefix, p.prefix) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // admits is match for a condition, which holds when it is absent.
@@ -114,17 +138,28 @@ func refSyntax(namespace string) syntax {
 	}
 }
 
-// pathSyntax follows CODEOWNERS: a pattern without a slash matches at any depth, and a folder's name covers its files.
+// pathSyntax follows CODEOWNERS. A pattern with no slash before its end matches at any depth, and one that matches
+// a folder covers all that is in it. The one exception is a final /*, which covers only the folder's own files.
 func pathSyntax(typed string) (string, string) {
-	glob := strings.TrimSuffix(typed, "/")
+	glob, foldersOnly := strings.CutSuffix(typed, "/")
+	if glob == "" || glob == "." {
+		return "**", ""
+	}
 	if !strings.Contains(glob, "/") && glob != "**" {
 		glob = "**/" + glob
 	}
 	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
-	if last := glob[strings.LastIndex(glob, "/")+1:]; strings.HasSuffix(typed, "/") || !strings.ContainsAny(last, "*?[") {
-		return glob + "/**", "" // matches the name itself too
+	last := glob[strings.LastIndex(glob, "/")+1:]
+	if last == "**" {
+		glob += "/*" // what is in the folder, and not a file of the folder's name
 	}
-	return glob, ""
+	switch {
+	case foldersOnly:
+		return glob + "/**/*", ""
+	case last == "*" || last == "**":
+		return glob, ""
+	}
+	return glob + "/**", "" // which matches the name itself too
 }
 
 func foldedSyntax(typed string) (string, string) { return strings.ToLower(typed), "" }

@@ -36,7 +36,7 @@ func mustCompile(t *testing.T, rules ...Rule) *Policy {
 	return p
 }
 
-var ada = Subject{"ada", "forge", review.Repo{Name: "acme/app"}}
+var ada = Subject{User: "ada", Upstream: "forge", Repo: review.Repo{Name: "acme/app"}}
 
 func TestPatterns(t *testing.T) {
 	branch := refSyntax(gitwire.BranchPrefix)
@@ -107,6 +107,7 @@ func TestRulesThatAreRefused(t *testing.T) {
 		"valid pattern":  {allow(Rule{Name: "a", Paths: words{"[a"}})},
 		"regular expr":   {allow(Rule{Name: "a", CommitMessages: words{"("}})},
 		"belong to":      {allow(Rule{Name: "a", Approvals: 2})},
+		"own belongs":    {allow(Rule{Name: "a", Own: true, Paths: words{"docs"}})},
 		"nobody could":   {{Name: "a", Users: words{"bo"}, Effect: api.Hold, Approvers: words{"leads"}}},
 	} {
 		if _, err := compile(rules...); err == nil || !strings.Contains(err.Error(), want) {
@@ -131,7 +132,8 @@ func TestDecisions(t *testing.T) {
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Change: review.Force}, "allow own"},
 		{api.Scenario{Ref: "refs/heads/agent/bo/x"}, "deny "},
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{"a", ".github/workflows/x"}}, "hold own ci"},
-		{api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{".github/workflows/x"}, Change: review.Force}, "deny ci"},
+		{api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{".github/workflows/x"}, Change: review.Force}, "hold ci own"},
+		{api.Scenario{Ref: "refs/heads/main", Paths: words{".github/workflows/x"}, Change: review.Force}, "deny ci"},
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Secret: "github-pat"}, "deny "},
 		{api.Scenario{Ref: "refs/heads/main", Paths: words{"docs/a"}}, "allow docs"},
 		{api.Scenario{Ref: "refs/heads/main", Paths: words{"docs/a", "b"}}, "deny "},

@@ -14,13 +14,13 @@ import (
 // PushPolicy is the part of a Policy that applies to one user at one repository.
 type PushPolicy struct {
 	policy         *Policy
-	user           string
+	subject        Subject
 	rules, secrets []*rule
 }
 
 // ForPush narrows the policy, once for all the refs of a push.
 func (p *Policy) ForPush(s Subject) PushPolicy {
-	return PushPolicy{p, s.User, p.applying(p.rules[grant.Push], s), p.applying(p.secretRules, s)}
+	return PushPolicy{p, s, p.applying(p.rules[grant.Push], s), p.applying(p.secretRules, s)}
 }
 
 // Screen judges an update before its pack is known. It denies only what no content could
@@ -35,7 +35,7 @@ func (p PushPolicy) Screen(u gitwire.Update) Decision {
 				possible = append(possible, r.Name)
 			}
 		}
-		j.decideFile(j.byCommit(nil), review.File{})
+		j.decideFile(j.byCommit(nil), review.File{}, false)
 		refusals = append(refusals, j.Decision)
 	}
 	if len(possible) > 0 {
@@ -57,7 +57,7 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 		return append(sets, set)
 	}
 	var files []review.File
-	listed := map[string]bool{}
+	listed := map[review.File]bool{}
 	for _, i := range ref.Commits {
 		commit := &facts.Commits[i]
 		rules := j.byCommit(commit)
@@ -65,9 +65,10 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 			fileless = addOnce(fileless, rules)
 		}
 		for _, file := range commit.Files {
-			j.decideFile(rules, file)
-			if !listed[file.Path] {
-				listed[file.Path], files = true, append(files, file)
+			j.decideFile(rules, file, commit.New)
+			if !listed[file] {
+				listed[file] = true
+				files = append(files, file)
 			}
 		}
 		j.decideFindings(p.secrets, commit, commit.Findings)
@@ -78,10 +79,10 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 		fileless = all
 	}
 	for _, file := range ref.Files {
-		if !listed[file.Path] {
+		if !listed[file] {
 			files = append(files, file)
 			for _, rules := range all {
-				j.decideFile(rules, file)
+				j.decideFile(rules, file, false)
 			}
 		}
 	}
@@ -90,9 +91,10 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 	}
 	for _, rules := range fileless {
 		for _, file := range files {
-			j.decideFile(rules, file)
+			j.decideFile(rules, file, false)
 		}
 	}
+	j.checkWorkflows(p.subject.Repo.Workflows, ref.ByMerge)
 	return j.Decision
 }
 
@@ -103,16 +105,25 @@ type judge struct {
 	user   string
 	ref    gitwire.RefName
 	change review.Change
-	rules  []*rule // those that match the ref, up to the first that matches any content
+	rules  []*rule // those that match the ref, up to refRule
+	// refRule is the first rule that matches the ref whatever its content, or nil.
+	refRule   *rule
+	workflows workflowChanges
+	// mayRead reports whether the user may learn the names of the repository's files.
+	mayRead func() bool
 }
 
 func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
-	j := &judge{policy: p.policy, user: p.user, ref: ref, change: change}
+	j := &judge{policy: p.policy, user: p.subject.User, ref: ref, change: change}
+	j.mayRead = func() bool { return p.policy.MayRead(p.subject) }
 	for _, r := range p.rules {
-		if r.matchesRef(ref, change, p.user) {
-			if j.rules = append(j.rules, r); !r.ReportOnly && !r.readsContent() {
-				break
-			}
+		if !r.matchesRef(ref, change, j.user) {
+			continue
+		}
+		j.rules = append(j.rules, r)
+		if !r.ReportOnly && !r.readsContent() {
+			j.refRule = r
+			break
 		}
 	}
 	return j
@@ -122,8 +133,22 @@ func (j *judge) byCommit(c *review.Commit) []*rule {
 	return slices.DeleteFunc(slices.Clone(j.rules), func(r *rule) bool { return !r.matchesCommit(c, j.user) })
 }
 
-// effect applies the limits of a matching rule: force, delete and tags pass only where it names them.
+// effect is what a matching rule does to the update. A hold on content that says nothing of force or tags
+// leaves those to the ref's own rule, so that what the ref's rule allows can be approved.
 func (j *judge) effect(r *rule) (effect api.Effect, next string) {
+	effect, next = j.namedEffect(r)
+	holds := r.Effect == api.Hold || r.Effect == api.Ticket
+	if effect != api.Deny || !holds || j.refRule == nil {
+		return effect, next
+	}
+	if ofRef, _ := j.namedEffect(j.refRule); ofRef != api.Deny {
+		return r.Effect, ""
+	}
+	return effect, next
+}
+
+// namedEffect applies the limits of a rule taken alone: force, delete and tags pass only where it names them.
+func (j *judge) namedEffect(r *rule) (effect api.Effect, next string) {
 	switch {
 	case r.Effect == api.Deny:
 		return api.Deny, "change the push, or ask an admin"
@@ -137,7 +162,8 @@ func (j *judge) effect(r *rule) (effect api.Effect, next string) {
 	return r.Effect, ""
 }
 
-func (j *judge) decideFile(rules []*rule, file review.File) {
+// decideFile runs first match for one changed path. isNew says that a commit new to the repository changes it.
+func (j *judge) decideFile(rules []*rule, file review.File, isNew bool) {
 	for _, r := range rules {
 		if !r.matchesFile(file, j.user) {
 			continue
@@ -148,18 +174,33 @@ func (j *judge) decideFile(rules []*rule, file review.File) {
 			j.report(r, effect)
 			continue
 		case effect != api.Deny:
-			j.policy.pass(&j.Decision, r, j.user)
-			if j.Workflows = j.Workflows || r.Workflows; file.IsWorkflow() && !r.Workflows {
-				j.UnnamedWorkflow = file.Path
-			}
+			j.passFile(r, file, isNew)
 		case j.Effect != api.Deny:
-			j.deny(r, r.refusal("does not allow "+j.describe(file, r), next))
+			j.deny(r, r.refusal("does not allow "+j.describe(j.shown(file, isNew), r), next))
 		}
 		return
 	}
 	if j.Effect != api.Deny {
-		j.deny(nil, fmt.Sprintf("no rule allows %s; push to a ref that a rule covers, or ask an admin", j.describe(file, j.rules...)))
+		action := j.describe(j.shown(file, isNew), j.rules...)
+		j.deny(nil, fmt.Sprintf("no rule allows %s; push to a ref that a rule covers, or ask an admin", action))
 	}
+}
+
+func (j *judge) passFile(r *rule, file review.File, isNew bool) {
+	j.policy.pass(&j.Decision, r, j.user)
+	if alone, _ := j.namedEffect(r); alone == api.Deny {
+		j.policy.pass(&j.Decision, j.refRule, j.user) // which may be a hold too
+	}
+	j.Workflows = j.Workflows || r.Workflows
+	j.workflows.note(r, file, isNew)
+}
+
+// shown returns the file as a refusal may name it. A user who may not read the repository hears only of what they sent.
+func (j *judge) shown(file review.File, isNew bool) review.File {
+	if sent := isNew && file.Size > 0; sent || j.mayRead() {
+		return file
+	}
+	return review.File{}
 }
 
 // describe names the update, and the file where the rules looked at it.

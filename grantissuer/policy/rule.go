@@ -41,6 +41,10 @@ func (p *Policy) addRule(config Rule) *ConfigError {
 	if err := p.compileEffect(r); err != nil {
 		return err
 	}
+	if r.Own && !r.couldGiveBranches() {
+		return fault("own", "own belongs to a rule that allows pushes to branches whatever they hold: "+
+			"remove it, or the rule's conditions on content")
+	}
 	list := p.rules[r.On]
 	if len(r.Secrets) > 0 {
 		list = p.secretRules
@@ -223,9 +227,20 @@ func (r *rule) matchesCommit(c *review.Commit, user string) bool {
 		(len(r.messages) == 0 || slices.ContainsFunc(r.messages, func(re *regexp.Regexp) bool { return re.MatchString(c.Message) }))
 }
 
+// anyName stands for a file in a linked folder. Only a wildcard matches it.
+const anyName = "\x00"
+
 // matchesFile takes the zero File for a change that touches no path.
 func (r *rule) matchesFile(f review.File, user string) bool {
-	return (r.LargerThan == 0 || f.Size > r.LargerThan) && (len(r.paths) == 0 || f.Path != "" && r.paths.match(f.Path, user))
+	switch {
+	case r.LargerThan > 0 && f.Size <= r.LargerThan:
+		return false
+	case len(r.paths) == 0:
+		return true
+	case f.Link && r.paths.match(f.Path+"/"+anyName, user):
+		return true
+	}
+	return f.Path != "" && r.paths.match(f.Path, user)
 }
 
 // hides reports whether r surely matches everything that a later rule does.

@@ -30,7 +30,7 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	var err error
 	if scenario.Op == api.OpCommand {
 		d, record.Text = p.DecideCommand(s.User, scenario.Command), scenario.Command
-		record.Ruling, err = d.Ruling, secrets.Mask(context.Background(), nil, nil, &record.Text)
+		record.Ruling, err = d.Ruling, secrets.Mask(context.Background(), &record.Text)
 	} else {
 		d, err = p.simulateAtRepo(scenario, s, &record)
 	}
@@ -57,7 +57,7 @@ func (p *Policy) simulateAtRepo(scenario api.Scenario, s Subject, record *api.En
 	case scenario.Op != grant.Fetch && scenario.Op != grant.Push && scenario.Op != api.OpTool:
 		return d, fmt.Errorf("the operation is fetch, push, tool or command, not %q", scenario.Op)
 	}
-	s.Repo = review.Repo{Name: name, Properties: scenario.Properties}
+	s.Repo = review.Repo{Name: name, Properties: scenario.Properties, Workflows: scenario.Workflows}
 	record.Upstream, record.Repo, record.Role = s.Upstream, name, p.Role(s, scenario.Op)
 	switch {
 	case scenario.Op == api.OpTool:
@@ -89,6 +89,7 @@ func (p *Policy) simulateAtRepo(scenario api.Scenario, s Subject, record *api.En
 // imagine returns the facts of a push of one commit.
 func imagine(scenario api.Scenario) (*review.Facts, error) {
 	ref := review.RefFacts{Update: gitwire.Update{Ref: scenario.Ref}, Change: cmp.Or(scenario.Change, review.Update)}
+	ref.ByMerge = scenario.Tool == forge.PRMerge
 	if !ref.Ref.Valid() {
 		return nil, fmt.Errorf("%q is not a ref name: name the branch that is pushed or merged into", ref.Ref)
 	}

@@ -125,6 +125,8 @@ type Scenario struct {
 	Secret     string            `json:"secret,omitempty"` // a detector that finds something
 	Tool       forge.Tool        `json:"tool,omitempty"`
 	Command    string            `json:"command,omitempty"`
+	// Workflows is what the upstream's credential can do. The gateway fills it in.
+	Workflows review.WorkflowAccess `json:"-"`
 }
 
 // Simulation is what policy would do with a Scenario.

@@ -43,7 +43,7 @@ const (
 	Used       State = "used"
 	Denied     State = "denied"
 	Expired    State = "expired"
-	Superseded State = "superseded" // policy changed, and the approvals no longer suffice
+	Superseded State = "superseded" // the policy or a merge's result changed, so it was decided anew
 )
 
 // Owner stands, among a rule's approvers, for the user whose agent asks.
@@ -106,7 +106,15 @@ type Request struct {
 	Expires  time.Time       `json:"expires"`
 	ValidFor time.Duration   `json:"valid_for"`
 	Details  []review.Detail `json:"details,omitempty"` // only from ShowRequest
+	// Differs is only in the notice of a merge whose result is not the one that was decided. It says how.
+	Differs string `json:"differs,omitempty"`
 }
+
+// Withheld reports whether a request from ShowRequest has come without its commits and diffs.
+func (r Request) Withheld() bool { return len(r.Details) < len(r.Updates) }
+
+// Unseen reports whether a request from ShowRequest shows less than all that would land.
+func (r Request) Unseen() bool { return r.Withheld() || review.AnyCut(r.Details) }
 
 // Subject names in a few words what is asked for.
 func (r Request) Subject() string {
@@ -147,8 +155,13 @@ func (r Request) GravestFirst() []UpdateEntry {
 // Verb names what the agent does to ask again.
 func (r Request) Verb() string { return cmp.Or(string(r.Tool), string(r.Op)) }
 
-// Path returns the request's page in the console.
-func (r Request) Path() string { return ConsolePath + "requests/" + r.ID }
+// Path returns the request's page in the console. The notice of a merge that needed no request leads to the audit log.
+func (r Request) Path() string {
+	if r.ID == "" {
+		return ConsolePath + "audit"
+	}
+	return ConsolePath + "requests/" + r.ID
+}
 
 // RequestQuery selects requests.
 type RequestQuery struct {
@@ -160,4 +173,6 @@ type Decision struct {
 	Request string `json:"request"`
 	Approve bool   `json:"approve"`
 	Comment string `json:"comment,omitempty"`
+	// Unseen confirms an approval of a request whose diff is cut, or is kept from the approver.
+	Unseen bool `json:"unseen,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
@@ -15,8 +14,8 @@ type Forge interface {
 	Call(context.Context, Call) (json.RawMessage, error)
 	// InspectMerge works out what merging a pull request would do.
 	InspectMerge(context.Context, MergeQuery) (Merge, error)
-	// Merge merges, unless the pull request's head or base is no longer the one that was decided.
-	Merge(context.Context, MergeOrder) (review.RefOutcome, error)
+	// Merge merges, unless the pull request's head, its base or the result is no longer the one that was decided.
+	Merge(context.Context, MergeOrder) (MergeOutcome, error)
 }
 
 // Call is an allowed call of a tool.
@@ -27,23 +26,4 @@ type Call struct {
 	// Repos are all that the call may touch or show. Only a search has more than one.
 	Repos []review.Repo `json:"repos"`
 	User  string        `json:"user"` // whom a write names
-}
-
-// MergeQuery asks about a pull request.
-type MergeQuery struct {
-	Call
-	Details bool `json:"details,omitempty"` // also describe it for an approver
-}
-
-// Merge is a pull request as a push to its base, from where the two last met to its head.
-type Merge struct {
-	Facts   review.Facts    `json:"facts"` // of one ref
-	Details []review.Detail `json:"details,omitempty"`
-}
-
-// MergeOrder is an allowed merge.
-type MergeOrder struct {
-	Call
-	Update    gitwire.Update `json:"update"`
-	Workflows bool           `json:"workflows,omitempty"`
 }

@@ -21,11 +21,12 @@ var (
 	reviewRoute = jsonhttp.Route[review.Submission, review.Verdict]{Path: "/gitgrant/v1/peer/review", MaxBody: 512 << 20}
 	awaitRoute  = jsonhttp.Route[string, bool]{Path: "/gitgrant/v1/peer/await"}
 	recordRoute = jsonhttp.Route[review.Outcome, jsonhttp.None]{Path: "/gitgrant/v1/peer/record", MaxBody: 128 << 20}
+	exemptRoute = jsonhttp.Route[review.ExemptionQuery, review.Exemption]{Path: "/gitgrant/v1/peer/exempt", MaxBody: 128 << 20}
 	admitRoute  = jsonhttp.Route[review.Admission, review.Standing]{Path: "/gitgrant/v1/peer/admit"}
 
 	callRoute    = jsonhttp.Route[forge.Call, json.RawMessage]{Path: "/gitgrant/v1/peer/call", MaxBody: 32 << 20}
 	inspectRoute = jsonhttp.Route[forge.MergeQuery, forge.Merge]{Path: "/gitgrant/v1/peer/inspect"}
-	mergeRoute   = jsonhttp.Route[forge.MergeOrder, review.RefOutcome]{Path: "/gitgrant/v1/peer/merge"}
+	mergeRoute   = jsonhttp.Route[forge.MergeOrder, forge.MergeOutcome]{Path: "/gitgrant/v1/peer/merge"}
 	findRoute    = jsonhttp.Route[review.RepoQuery, *review.Repo]{Path: "/gitgrant/v1/peer/find"}
 	listRoute    = jsonhttp.Route[string, []review.Repo]{Path: "/gitgrant/v1/peer/list"}
 	ownersRoute  = jsonhttp.Route[string, []string]{Path: "/gitgrant/v1/peer/owners"}
@@ -50,6 +51,11 @@ func (c Client) Record(ctx context.Context, o review.Outcome) error {
 	return err
 }
 
+// Exempt implements review.Issuer.
+func (c Client) Exempt(ctx context.Context, q review.ExemptionQuery) (review.Exemption, error) {
+	return exemptRoute.Call(ctx, jsonhttp.Client(c), q)
+}
+
 // Admit implements review.Gate.
 func (c Client) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
 	return admitRoute.Call(ctx, jsonhttp.Client(c), a)
@@ -66,7 +72,7 @@ func (c Client) InspectMerge(ctx context.Context, q forge.MergeQuery) (forge.Mer
 }
 
 // Merge implements forge.Forge.
-func (c Client) Merge(ctx context.Context, order forge.MergeOrder) (review.RefOutcome, error) {
+func (c Client) Merge(ctx context.Context, order forge.MergeOrder) (forge.MergeOutcome, error) {
 	return mergeRoute.Call(ctx, jsonhttp.Client(c), order)
 }
 
@@ -88,6 +94,7 @@ func (c Client) Owners(ctx context.Context, upstream string) ([]string, error) {
 // ServeIssuer lets the holder of the secret call r.
 func ServeIssuer(s jsonhttp.Server, secret string, r review.Issuer) {
 	serve(s, secret, admitRoute, r.Admit)
+	serve(s, secret, exemptRoute, r.Exempt)
 	serve(s, secret, reviewRoute, r.Review)
 	serve(s, secret, awaitRoute, r.Await)
 	serve(s, secret, recordRoute, func(ctx context.Context, o review.Outcome) (jsonhttp.None, error) {

@@ -9,6 +9,8 @@ import (
 type Issuer interface {
 	Reviewer
 	Gate
+	// Exempt says what an inspection may leave out of the facts.
+	Exempt(context.Context, ExemptionQuery) (Exemption, error)
 }
 
 // Gate keeps single use, and knows whose access has ended.

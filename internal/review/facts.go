@@ -46,16 +46,20 @@ func PossibleChanges(u gitwire.Update) []Change {
 type Facts struct {
 	Refs    []RefFacts `json:"refs"`
 	Commits []Commit   `json:"commits,omitempty"`
+	// Exemption is what the facts leave out. The issuer checks that its policy still gives it.
+	Exemption Exemption `json:"exemption,omitzero"`
 }
 
 // RefFacts are the facts of one update.
 type RefFacts struct {
 	gitwire.Update
 	Change Change `json:"change"`
-	// Commits are new to the ref and not taken from the default branch.
+	// Commits are all that the ref gains, less the Exemption.
 	Commits []int `json:"commits,omitempty"`
-	// Files differ between the old and the new tip, less what came unchanged from the default branch.
+	// Files differ between where the ref starts and its new tip, less the Exemption.
 	Files []File `json:"files,omitempty"`
+	// ByMerge is set where the forge is to make the change, by merging a pull request.
+	ByMerge bool `json:"by_merge,omitempty"`
 	// Findings are those in an annotated tag.
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -74,8 +78,10 @@ type Commit struct {
 // File is a changed path.
 type File struct {
 	Path string `json:"path"`
-	// Size is that of the content, where the content is new to the repository.
+	// Size is that of the content which the path gets; for an LFS pointer, of what it points to.
 	Size int64 `json:"size,omitempty"`
+	// Link is set where the path is or was a submodule or a symbolic link, and so may stand for a folder.
+	Link bool `json:"link,omitempty"`
 }
 
 // WorkflowsFolder is where GitHub asks for a permission of its own.
@@ -114,31 +120,4 @@ func (f *Facts) AllFindings(ref RefFacts) []Finding {
 		findings = append(findings, f.Commits[i].Findings...)
 	}
 	return findings
-}
-
-// Detail is what an approver sees of one update. Secrets in it are masked.
-type Detail struct {
-	gitwire.Update
-	Change   Change               `json:"change"`
-	Added    Listing[CommitBrief] `json:"added"`
-	Merged   int                  `json:"merged,omitempty"` // commits taken from the default branch
-	Dropped  Listing[CommitBrief] `json:"dropped"`
-	Files    Listing[string]      `json:"files"`
-	Findings []Finding            `json:"findings,omitempty"`
-	Diff     string               `json:"diff,omitempty"`
-	DiffCut  bool                 `json:"diff_cut,omitempty"`
-}
-
-// Listing is the start of a list, and the length of the whole.
-type Listing[T any] struct {
-	Items []T `json:"items,omitempty"`
-	Total int `json:"total"`
-}
-
-// CommitBrief is a commit as an approver sees it.
-type CommitBrief struct {
-	ID      gitwire.OID `json:"id"`
-	Author  string      `json:"author"`
-	Message string      `json:"message"`
-	New     bool        `json:"new,omitempty"` // to the repository
 }

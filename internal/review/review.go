@@ -17,8 +17,8 @@ import (
 type Reviewer interface {
 	// Review decides a push. What it lets through is in the audit chain before it returns.
 	Review(context.Context, Submission) (Verdict, error)
-	// Await reports whether a request is still open, after waiting up to a second for it to end.
-	Await(ctx context.Context, request string) (bool, error)
+	// Await takes a Hold's Watch, and reports whether to go on waiting. It waits up to a second for that to change.
+	Await(ctx context.Context, watch string) (bool, error)
 	// Record stores how a push ended.
 	Record(context.Context, Outcome) error
 }
@@ -89,8 +89,19 @@ type Repo struct {
 	ID   string        `json:"id"`
 	Name reponame.Name `json:"name"`
 	// Properties are the custom properties that only the organisation can set.
-	Properties []Property `json:"properties,omitempty"`
+	Properties []Property     `json:"properties,omitempty"`
+	Workflows  WorkflowAccess `json:"workflows,omitempty"`
 }
+
+// WorkflowAccess says whether the gateway's credential can change a repository's workflow files.
+type WorkflowAccess string
+
+// A static token is the same for every push, so its access is the upstream's to check. An App's is known.
+const (
+	WorkflowsUnchecked WorkflowAccess = ""
+	WorkflowsGranted   WorkflowAccess = "granted"
+	WorkflowsLacking   WorkflowAccess = "lacking"
+)
 
 // Property is one value of a custom property.
 type Property struct {
@@ -111,7 +122,9 @@ func (p Property) String() string { return p.Name + "=" + p.Value }
 
 // Hold is an open request that something waits for.
 type Hold struct {
-	Request string    `json:"request"`
+	Request string `json:"request"`
+	// Watch names the request and the policy that holds it. A wait ends when either changes.
+	Watch   string    `json:"watch"`
 	Subject string    `json:"subject"` // the refs, or the repository of a fetch
 	Needs   string    `json:"needs"`
 	Message string    `json:"message,omitempty"`

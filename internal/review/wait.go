@@ -12,7 +12,7 @@ import (
 // Pulse is how often a waiting user hears from the gateway.
 const Pulse = 5 * time.Second
 
-// Wait returns when the request has ended. It writes a wait line at once and at every Pulse.
+// Wait returns when it is time to ask again. It writes a wait line at once and at every Pulse.
 func (h *Hold) Wait(ctx context.Context, w io.Writer, stillOpen func(context.Context, string) (bool, error)) error {
 	if h.Message != "" {
 		fmt.Fprintf(w, "gitgrant: %s\n", safetext.Line(h.Message))
@@ -26,7 +26,7 @@ func (h *Hold) Wait(ctx context.Context, w io.Writer, stillOpen func(context.Con
 				return err
 			}
 		}
-		if open, err := stillOpen(ctx, h.Request); err != nil || !open {
+		if open, err := stillOpen(ctx, h.Watch); err != nil || !open {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
@@ -35,7 +36,7 @@ func TestOneMachineCannotStarveTheRest(t *testing.T) {
 	clone.fails("already has 3 transfers under way", "fetch")
 	other.git("fetch")
 
-	w.Gateway.Policy = stack.DemoPolicy + "limits {\nrate 1\n}"
+	w.Gateway.Policy = strings.Replace(w.Gateway.Policy, "holds 2\ntransfers 3\nspool 1MiB", "rate 1", 1)
 	must(t, w.Gateway.Run("reload"))
 	h, refusals := w.holder(), len(w.records(api.EventRefusal))
 	for range 100 {

@@ -77,17 +77,15 @@ func TestTokensAreNarrowAndMintedOnce(t *testing.T) {
 	equal(t, "tokens", scopes(), before+"1 map[contents:write workflows:write]\n")
 
 	clone.commit(".github/workflows/other.yml", "on: push")
-	push = clone.background("push", "origin", "HEAD:main")
-	w.approve()
-	push.fails("without `workflows` permission")
-	equal(t, "outcome", w.lastOutcome().Result, review.Rejected)
+	w.publish(holdDevelop)
+	clone.fails("no rule that names workflows allows", "push", "origin", "HEAD:develop")
 
-	// Nor can one ref ride on another's.
-	push = clone.background("push", "origin", "HEAD:main", "HEAD:agent/x")
+	// Nor can one ref ride on another's, even with a commit that the upstream has.
+	push = clone.background("push", "origin", "HEAD~1:refs/heads/develop", "HEAD:agent/x")
 	w.approve()
 	push.fails("no rule that names workflows allows")
 	equal(t, "agent/x", w.upstream().ref("agent/x"), clone.ref("HEAD"))
-	equal(t, "main", w.upstream().ref("main"), clone.ref("origin/main"))
+	equal(t, "develop", w.upstream().ref("develop"), "")
 }
 
 // Fault 35, and a clock that differs from GitHub's.

@@ -185,7 +185,7 @@ func TestPushCarriesOnlyWhatWasGranted(t *testing.T) {
 	// Property 4: a pack with a hole in it is not guessed at.
 	clone.commit("b.txt", "b")
 	updates = []gitwire.Update{create("refs/heads/agent/hole", clone.commit("c.txt", "c"))}
-	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates, "HEAD", "^HEAD~1")), 200, "fails git's object checks")
+	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates, "HEAD", "^HEAD~1")), 200, "neither it nor the upstream holds")
 	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates)), 200, "lacks the object")
 	// Nor is an old id that the upstream does not have.
 	updates = []gitwire.Update{{Ref: "refs/heads/agent/x", Old: gitwire.OID(clone.ref("origin/main")), New: updates[0].New}}

@@ -14,8 +14,16 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-// granted is what the App's installation may do.
-var granted = map[string]string{
+// granted returns what the App's installation may do.
+func (s *Server) granted() map[string]string {
+	granted := maps.Clone(allPermissions)
+	if s.NoWorkflows {
+		delete(granted, "workflows")
+	}
+	return granted
+}
+
+var allPermissions = map[string]string{
 	"metadata": "read", "contents": "write", "workflows": "write", "issues": "write", "pull_requests": "write", "organization_custom_properties": "read",
 }
 
@@ -116,7 +124,7 @@ func page[T any](w http.ResponseWriter, r *http.Request, items []T) []T {
 func (s *Server) listInstallations(w http.ResponseWriter, r *http.Request) {
 	s.count("list")
 	reply(w, http.StatusOK, page(w, r, []object{{
-		"id": installationID, "account": object{"login": Org}, "target_type": "Organization", "permissions": granted,
+		"id": installationID, "account": object{"login": Org}, "target_type": "Organization", "permissions": s.granted(),
 	}}))
 }
 
@@ -130,6 +138,7 @@ func (s *Server) mintToken(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, "Problems parsing JSON")
 		return
 	}
+	granted := s.granted()
 	if len(mint.Permissions) == 0 {
 		mint.Permissions = granted
 	}

@@ -30,6 +30,8 @@ type Server struct {
 	AppKey *rsa.PrivateKey
 	// UserToken may do anything with any repository, as a person's token might.
 	UserToken string
+	// NoWorkflows installs the App without its workflows permission.
+	NoWorkflows bool
 
 	api *http.ServeMux
 

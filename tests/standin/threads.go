@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,8 @@ type Thread struct {
 	Title, Body, Head, Base string
 	Comments                []string
 	Merged                  bool
+	// BeforeMerge, where set, runs when a call to merge has arrived. It can stand for someone who is just quicker.
+	BeforeMerge func() `json:"-"`
 
 	number int
 }
@@ -127,44 +128,6 @@ func (c inRepo) createComment() {
 		t.Comments = append(t.Comments, comment.Body)
 		reply(c.w, http.StatusCreated, object{"body": comment.Body, "user": object{"login": "gitgrant[bot]"}})
 	}
-}
-
-// merge always makes a merge commit, whatever the method.
-func (c inRepo) merge() {
-	var order struct {
-		SHA     string `json:"sha"`
-		Message string `json:"commit_message"`
-	}
-	t := c.thread()
-	if t == nil || json.NewDecoder(c.r.Body).Decode(&order) != nil {
-		return
-	}
-	head := c.tip(t.Head)
-	workflows, _ := gitIn(c.dir, "diff", "--name-only", t.Base+"..."+head, "--", ".github/workflows")
-	switch {
-	case order.SHA != "" && order.SHA != head:
-		fail(c.w, http.StatusConflict, "Head branch was modified. Review and try the merge again.")
-	case workflows != "" && c.token.Permissions["workflows"] != "write":
-		fail(c.w, http.StatusForbidden, "refusing to allow a GitHub App to create or update workflow without `workflows` permission")
-	case t.Merged || c.mergeInto(t.Base, head, order.Message) != nil:
-		fail(c.w, http.StatusMethodNotAllowed, "Pull Request is not mergeable")
-	default:
-		t.Merged = true
-		reply(c.w, http.StatusOK, object{"merged": true, "sha": c.tip(t.Base)})
-	}
-}
-
-func (r repo) mergeInto(base, head, message string) error {
-	work, err := os.MkdirTemp("", "standin-merge-")
-	defer os.RemoveAll(work)
-	for _, args := range [][]string{
-		{"clone", "--quiet", "--shared", "--branch", base, r.dir, "."}, {"merge", "--no-ff", "-m", message, head}, {"-C", r.dir, "fetch", work, base + ":" + base},
-	} {
-		if err == nil {
-			_, err = gitIn(work, args...)
-		}
-	}
-	return err
 }
 
 func (s *Server) searchIssues(w http.ResponseWriter, r *http.Request, t *token) {

@@ -128,12 +128,22 @@ func (a *App) listInstallation(ctx context.Context, installation *github.Install
 		}
 		if name, err := reponame.Parse(repo.GetFullName()); err == nil {
 			repos = append(repos, upstream.Repo{
-				Repo:         review.Repo{ID: strconv.FormatInt(repo.GetID(), 10), Name: name, Properties: properties[repo.GetID()]},
+				Repo: review.Repo{
+					ID: strconv.FormatInt(repo.GetID(), 10), Name: name,
+					Properties: properties[repo.GetID()], Workflows: workflowAccess(installation),
+				},
 				Installation: installation.GetID(),
 			})
 		}
 	}
 	return repos, nil
+}
+
+func workflowAccess(installation *github.Installation) review.WorkflowAccess {
+	if installation.GetPermissions().GetWorkflows() == "write" {
+		return review.WorkflowsGranted
+	}
+	return review.WorkflowsLacking
 }
 
 func readsProperties(installation *github.Installation) bool {

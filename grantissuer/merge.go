@@ -1,0 +1,88 @@
+package grantissuer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/grantissuer/store"
+	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/forge"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// decideMerge adds what the rules on pushes say of the merge's result. Each call
+// tries the merge anew, and an approval covers the base, the head and that result.
+func (t *toolCall) decideMerge(ctx context.Context) (*review.Hold, error) {
+	asTool := t.decision
+	for query := (forge.MergeQuery{Call: t.Call}); ; query.Details = true {
+		merge, err := t.Forge.InspectMerge(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		rules := t.InForce().ForPush(t.subject)
+		if !rules.Gives(&merge.Facts) {
+			return nil, refuse(outdatedFacts)
+		}
+		ref := merge.Facts.Refs[0]
+		asPush := rules.Decide(&merge.Facts, ref)
+		t.plan, t.details = merge.Plan, merge.Details
+		t.covers = fmt.Sprint(t.plan.Ref, " ", t.plan.New, " ", t.plan.Result)
+		t.decision = asTool
+		t.decision.Join(asPush)
+		t.entry.Updates = []api.UpdateEntry{{Update: ref.Update, Change: ref.Change, Ruling: asPush.Ruling}}
+		if hold, err := t.settle(); !errors.Is(err, errNeedDetails) || query.Details {
+			return hold, err
+		}
+	}
+}
+
+func (t *toolCall) merge(ctx context.Context) (json.RawMessage, error) {
+	end, err := t.Forge.Merge(ctx, forge.MergeOrder{Call: t.Call, Plan: t.plan, Workflows: t.decision.Workflows})
+	if err != nil {
+		reason := "the outcome is unknown (" + err.Error() + "); call pr_get to see whether it merged"
+		end.RefOutcome = review.RefOutcome{Update: t.plan.Update, Result: review.Unknown, Reason: reason}
+	}
+	outcome := t.outcome()
+	outcome.Updates = []api.UpdateEntry{{Update: end.Update, Result: end.Result, Ruling: api.Ruling{Reason: end.Reason}}}
+	outcome.Note = end.Differs
+	if end.Differs == "" {
+		t.recordOutcome(outcome)
+	} else {
+		t.recordDifference(outcome)
+	}
+	if end.Result != review.Landed {
+		return nil, jsonhttp.Errorf(http.StatusConflict, "%s", end.Reason)
+	}
+	return json.Marshal(struct {
+		Merged  bool        `json:"merged"`
+		Commit  gitwire.OID `json:"commit"`
+		Warning string      `json:"warning,omitempty"`
+	}{true, end.New, end.Differs})
+}
+
+// recordDifference records and announces a merge whose result is not known to be the one that was decided.
+func (t *toolCall) recordDifference(outcome api.Entry) {
+	t.Log.Warn("a merge differs from its decision", zap.Reflect("outcome", outcome))
+	e := outcome
+	notice := api.Request{
+		ID: e.Request, State: api.Used, Op: e.Op, User: e.User, Machine: e.Machine, Host: t.machine.Name,
+		Harness: e.Harness, Upstream: e.Upstream, Repo: e.Repo, RepoID: e.RepoID, Updates: e.Updates, Tool: e.Tool,
+		Differs: e.Note,
+	}
+	err := t.store.Write(func(tx *store.Tx) error {
+		if err := tx.Audit(outcome); err != nil {
+			return err
+		}
+		return tx.AddNotice(notice)
+	})
+	if err != nil {
+		t.Log.Error("cannot record the outcome of a merge", zap.Error(err))
+	}
+}

@@ -1,0 +1,19 @@
+package review
+
+import "github.com/gitgrant/gitgrant/internal/gitwire"
+
+// Exemption is the one part of what a ref gains that is not judged: on a user's own branch,
+// what comes unchanged from the default branch or from a branch that no agent can change freely.
+type Exemption struct {
+	Own     []gitwire.RefName `json:"own,omitempty"`     // among the pushed refs
+	Guarded []gitwire.RefName `json:"guarded,omitempty"` // among the upstream's branches
+}
+
+// ExemptionQuery asks for the Exemption of a push.
+type ExemptionQuery struct {
+	RepoQuery
+	User string `json:"user"`
+	// Refs are the updates that do more than add new commits, each with its Change and no other fact.
+	Refs     []RefFacts        `json:"refs"`
+	Branches []gitwire.RefName `json:"branches"` // all that the upstream has
+}
