@@ -87,6 +87,14 @@ func (i *Issuer) ask(tx *store.Tx, q question) (standing, error) {
 
 // joinOrOpen finds or opens the request for a question. All but a fetch use up their approval here.
 func (i *Issuer) joinOrOpen(tx *store.Tx, q question) (standing, error) {
+	// The machine may have been revoked, or its user's name freed, while the question was being prepared.
+	machine, err := tx.Machine(q.machine.ID)
+	if err != nil {
+		return standing{}, err
+	}
+	if ended := i.checkStanding(machine); ended != nil {
+		return standing{refusal: ended.Error()}, nil
+	}
 	request, err := current(tx)(tx.LiveRequest(q.key()))
 	switch {
 	case errors.Is(err, store.ErrNotFound):

@@ -16,7 +16,7 @@ import (
 // entryFor starts the record of something that happened under a grant.
 func entryFor(c *grant.Claims, machine api.Machine, event api.Event) api.Entry {
 	return api.Entry{
-		Event: event, User: c.User, Machine: machine.ID, Harness: c.Actor.Harness,
+		Event: event, User: machine.User, Machine: machine.ID, Harness: c.Actor.Harness,
 		Upstream: c.Upstream, Repo: c.Repo.Value, RepoID: c.Repo.ID, Op: c.Op, Grant: grantEntry(c),
 	}
 }

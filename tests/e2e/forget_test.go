@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/gitgrant/gitgrant/internal/api"
@@ -68,4 +69,21 @@ func testNextHolder(t *testing.T, options stack.Options) {
 	equal(t, "state", ctl[api.Request](w, "approvals", "approve", w.request().ID).State, api.Open)
 	linApproves()
 	push.succeeds()
+}
+
+// A call that is under way when its user is forgotten must not open a request under the freed name.
+func TestCallUnderWayOpensNoRequestForAFreedName(t *testing.T) {
+	w := newWorld(t, nil)
+	clone, tools := w.clone(payAPI), w.mcp(w.Agent, "gitgrant", "mcp")
+	clone.commit("a.txt", "a")
+	clone.git("push", "origin", "HEAD:refs/heads/agent/x")
+	tools.call("pr_create", inPayAPI+`,"head":"agent/x","title":"A"`, `"number":1`)
+	w.intercept(times(1, "/pulls/1", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, err := w.Admin.Run(w.Dir, "gitgrantctl", "people", "forget", "ada"); err != nil {
+			t.Error(err)
+		}
+		next.ServeHTTP(rw, r)
+	}))
+	tools.refused("pr_merge", firstPull, "was revoked")
+	equal(t, "requests", len(ctl[[]api.Request](w, "approvals", "list", "--all")), 0)
 }
