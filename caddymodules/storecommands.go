@@ -86,7 +86,8 @@ func (o *offline) restore() *cobra.Command {
 			return reportCopy(cmd, chain, afterRestore[kept])
 		}),
 	}
-	cmd.Flags().StringVar(&keep, "keep", "", "keep the access of `machines`, or everything, even if revoked since")
+	const keepHelp = "keep the access of `machines|everything`, even if it was revoked since the backup"
+	cmd.Flags().StringVar(&keep, "keep", "", keepHelp)
 	return cmd
 }
 

@@ -76,6 +76,12 @@ func (c *call) admit(ctx context.Context, a review.Admission) (review.Standing, 
 	return c.Issuer.Admit(ctx, a)
 }
 
+// reportRunning tells the issuer that this replica is still at work on the push, even if git has left.
+func (c *call) reportRunning(ctx context.Context) error {
+	_, err := c.admit(ctx, review.Admission{Running: c.claims.ID})
+	return err
+}
+
 // watchAccess ends a long request soon after its machine has lost access. An issuer that does not answer ends nothing.
 func (c *call) watchAccess() (stop func()) {
 	const every = 2 * time.Second

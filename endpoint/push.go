@@ -64,6 +64,8 @@ func (c *call) receivePack() error {
 	if err := c.spend(); err != nil {
 		return err
 	}
+	stop := review.WhileRunning(c.reportRunning)
+	defer stop()
 	if err := p.run(c.r.Context(), packets); err != nil {
 		c.note(zap.NamedError("refusal", err))
 		p.report.Refuse(p.Updates, p.reason(err))

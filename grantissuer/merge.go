@@ -34,6 +34,7 @@ func (t *toolCall) decideMerge(ctx context.Context) (*review.Hold, error) {
 		asPush := rules.Decide(&merge.Facts, ref)
 		t.plan, t.details = merge.Plan, merge.Details
 		t.covers = fmt.Sprint(t.plan.Ref, " ", t.plan.New, " ", t.plan.Result)
+		t.entry.Merge = &forge.MergePlan{Update: t.plan.Update, Result: t.plan.Result} // its title may hold a secret
 		t.decision = asTool
 		t.decision.Join(asPush)
 		t.entry.Updates = []api.UpdateEntry{{Update: ref.Update, Change: ref.Change, Ruling: asPush.Ruling}}
@@ -70,12 +71,7 @@ func (t *toolCall) merge(ctx context.Context) (json.RawMessage, error) {
 // recordDifference records and announces a merge whose result is not known to be the one that was decided.
 func (t *toolCall) recordDifference(outcome api.Entry) {
 	t.Log.Warn("a merge differs from its decision", zap.Reflect("outcome", outcome))
-	e := outcome
-	notice := api.Request{
-		ID: e.Request, State: api.Used, Op: e.Op, User: e.User, Machine: e.Machine, Host: t.machine.Name,
-		Harness: e.Harness, Upstream: e.Upstream, Repo: e.Repo, RepoID: e.RepoID, Updates: e.Updates, Tool: e.Tool,
-		Differs: e.Note,
-	}
+	notice := differenceNotice(outcome, t.machine.Name, outcome.Note)
 	err := t.store.Write(func(tx *store.Tx) error {
 		if err := tx.Audit(outcome); err != nil {
 			return err
@@ -84,5 +80,13 @@ func (t *toolCall) recordDifference(outcome api.Entry) {
 	})
 	if err != nil {
 		t.Log.Error("cannot record the outcome of a merge", zap.Error(err))
+	}
+}
+
+func differenceNotice(e api.Entry, host, differs string) api.Request {
+	return api.Request{
+		ID: e.Request, State: api.Used, Op: e.Op, User: e.User, Machine: e.Machine, Host: host,
+		Harness: e.Harness, Upstream: e.Upstream, Repo: e.Repo, RepoID: e.RepoID, Updates: e.Updates, Tool: e.Tool,
+		Differs: differs,
 	}
 }

@@ -148,6 +148,9 @@ func (i *Issuer) openSession(_ context.Context, a agent, _ jsonhttp.None) (sessi
 
 // admit answers for all endpoints, so that none takes what another has used, or serves a machine whose access has ended.
 func (i *Issuer) admit(a review.Admission) (review.Standing, error) {
+	if a.Running != "" {
+		return review.Standing{}, i.store.StillRunning(a.Running)
+	}
 	machine, err := i.machineByKey(a.Machine)
 	if err != nil {
 		return review.Standing{}, err

@@ -50,6 +50,9 @@ func (i *Issuer) callTool(ctx context.Context, a agent, req api.ToolCall) (answe
 	}
 	if spec.Writes {
 		ctx = context.WithoutCancel(ctx) // a caller that leaves must not leave the end unknown
+		decision := t.entry.ID
+		stop := review.WhileRunning(func(context.Context) error { return i.store.StillRunning(decision) })
+		defer stop()
 	}
 	answer.Result, err = t.run(ctx)
 	return answer, err
@@ -192,6 +195,7 @@ func (t *toolCall) page() (page forge.Page[reponame.Name]) {
 
 func (t *toolCall) outcome() api.Entry {
 	e := t.entry
+	e.Decision, e.Merge = e.ID, nil
 	e.ID, e.Event, e.Ruling, e.Text = "", api.EventOutcome, api.Ruling{}, ""
 	return e
 }

@@ -20,6 +20,7 @@ func (s *State) startUpkeep(ctx context.Context) {
 		{"read the signing keys", time.Second, (*Issuer).refreshKeys},
 		{"expire requests", time.Second, (*Issuer).expireRequests},
 		{"recheck people", time.Second, (*Issuer).recheckPeople},
+		{"read outcomes back", time.Second, (*Issuer).settleOutcomes},
 		{"send notifications", 250 * time.Millisecond, (*Issuer).sendNotices},
 		{"sign the audit chain", time.Minute, (*Issuer).signNewRecords},
 		{"tidy the store", time.Minute, (*Issuer).tidy},

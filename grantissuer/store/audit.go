@@ -63,6 +63,9 @@ func (tx *Tx) Audit(entry api.Entry) error {
 		return err
 	}
 	*tx.head, tx.entries = tx.head.next(string(text)), append(tx.entries, entry)
+	if err := tx.trackOutcome(entry); err != nil {
+		return err
+	}
 	return tx.exec(`INSERT INTO audit (seq, written, event, person, repo, entry, hash) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		tx.head.Seq, millis(entry.Time), string(entry.Event), entry.User, entry.Repo.Key(), string(text), tx.head.Hash)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/forge"
@@ -83,6 +84,24 @@ type Entry struct {
 	Request  string        `json:"request,omitempty"`
 	By       string        `json:"by,omitempty"` // the approver or admin
 	Note     string        `json:"note,omitempty"`
+	// Decision is the id of the decision that an outcome belongs to, where no grant links the two.
+	Decision string `json:"decision,omitempty"`
+	// Merge is what a decision on pr_merge was for, so that its outcome can be read back.
+	Merge *forge.MergePlan `json:"merge,omitempty"`
+}
+
+// AwaitsOutcome reports whether the record allows a change upstream, so that an outcome must follow it.
+func (e Entry) AwaitsOutcome() bool {
+	toolWrites := e.Tool.Spec().Writes && e.Tool != forge.GitPush // which only prints a command
+	return e.Event == EventDecision && (e.Op == grant.Push || toolWrites)
+}
+
+// Work names what a decision and its outcome are both about: a push's grant, or else the decision itself.
+func (e Entry) Work() string {
+	if e.Grant != nil {
+		return e.Grant.ID
+	}
+	return cmp.Or(e.Decision, e.ID)
 }
 
 // Ruling is what policy said.

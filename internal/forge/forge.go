@@ -10,6 +10,7 @@ import (
 // Forge is the endpoint as the issuer sees it. It carries out what the issuer has decided and recorded.
 type Forge interface {
 	review.Catalog
+	Witness
 	// Call runs a tool other than pr_merge, and returns its result.
 	Call(context.Context, Call) (json.RawMessage, error)
 	// InspectMerge works out what merging a pull request would do.

@@ -107,6 +107,7 @@ func ServeForge(s jsonhttp.Server, secret string, c forge.Forge) {
 	serve(s, secret, callRoute, c.Call)
 	serve(s, secret, inspectRoute, c.InspectMerge)
 	serve(s, secret, mergeRoute, c.Merge)
+	serve(s, secret, readBackRoute, c.ReadBack)
 	serve(s, secret, findRoute, c.Find)
 	serve(s, secret, listRoute, c.List)
 	serve(s, secret, ownersRoute, c.Owners)

@@ -19,7 +19,7 @@ type Gate interface {
 	Admit(context.Context, Admission) (Standing, error)
 }
 
-// Admission asks to go on with a request. Both ids are optional.
+// Admission asks to go on with a request. The ids are optional.
 type Admission struct {
 	Machine string `json:"machine"` // its key's thumbprint
 	// Use is an id to use up, and remember until the given time.
@@ -27,6 +27,8 @@ type Admission struct {
 	Until time.Time `json:"until,omitzero"`
 	// Unused is an id that must not have been used.
 	Unused string `json:"unused,omitempty"`
+	// Running is the id of a grant whose push is still under way. Such a call asks for nothing.
+	Running string `json:"running,omitempty"`
 }
 
 // Standing says which of an Admission's ids had been used before.

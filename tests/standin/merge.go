@@ -35,7 +35,7 @@ func (c inRepo) merge() {
 	case t.Merged || c.mergeInto(t.Base, head, order) != nil:
 		fail(c.w, http.StatusMethodNotAllowed, "Pull Request is not mergeable")
 	default:
-		t.Merged = true
+		t.Merged, t.mergeCommit = true, c.tip(t.Base)
 		reply(c.w, http.StatusOK, object{"merged": true, "sha": c.tip(t.Base)})
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 // Thread is an issue or, with a Head, a pull request.
 type Thread struct {
+	mergeCommit string // the base's tip after the merge, by any method
+
 	Title, Body, Head, Base string
 	Comments                []string
 	Merged                  bool
@@ -47,7 +49,7 @@ func (t *Thread) describe(host string, r repo) object {
 		described["pull_request"], described["head"], described["base"] = object{}, object{"ref": t.Head, "sha": r.tip(t.Head)}, object{"ref": t.Base}
 	}
 	if t.Merged {
-		described["merged_at"] = time.Now().UTC()
+		described["merged_at"], described["merge_commit_sha"] = time.Now().UTC(), t.mergeCommit
 	}
 	return described
 }
