@@ -112,8 +112,9 @@ func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
 	}
 	cause, _, _ := strings.Cut(failure.Stderr, "\n")
 	if id, lacks := strings.CutPrefix(cause, "fatal: did not receive expected object "); lacks && gitwire.OID(id).Valid() {
-		return errors.Join(Unsent{gitwire.OID(id)}, refusef("the push stands on the object %s, which neither it nor "+
-			"the upstream holds; if the clone is shallow run git fetch --unshallow, and push again", id), err)
+		refusal := refusef("the push stands on the object %s, which neither it nor the upstream holds; "+
+			"if the clone is shallow run git fetch --unshallow, and push again", id)
+		return errors.Join(Unsent{gitwire.OID(id)}, refusal, err)
 	}
 	return errors.Join(refusef("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
 }
