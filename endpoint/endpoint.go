@@ -82,7 +82,10 @@ type route struct {
 	service   gitwire.Service
 	advertise bool
 	lfs       *lfs.Object // a download, which is a fetch
+	lfsSurvey bool        // a question about which objects the upstream lacks
 }
+
+var lfsSurveys = map[string]gitwire.Service{lfs.MissingRoute: gitwire.UploadPack, lfs.WantedRoute: gitwire.ReceivePack}
 
 func parseRoute(r *http.Request) (route, bool) {
 	parts := strings.SplitN(strings.TrimPrefix(r.URL.EscapedPath(), Prefix), "/", 3)
@@ -93,6 +96,9 @@ func parseRoute(r *http.Request) (route, bool) {
 	if text, isLFS := strings.CutPrefix(parts[2], lfs.Route); isLFS && r.Method == http.MethodGet && r.URL.RawQuery == "" {
 		object, objectErr := lfs.ParseObject(text)
 		return route{repo: name, service: gitwire.UploadPack, lfs: &object}, err == nil && objectErr == nil
+	}
+	if service, ok := lfsSurveys[parts[2]]; ok && r.Method == http.MethodPost && r.URL.RawQuery == "" {
+		return route{repo: name, service: service, lfsSurvey: true}, err == nil
 	}
 	for _, service := range []gitwire.Service{gitwire.UploadPack, gitwire.ReceivePack} {
 		advertise := r.Method == http.MethodGet && parts[2] == "info/refs" && r.URL.RawQuery == "service="+string(service)
@@ -167,13 +173,15 @@ func (c *call) serve() error {
 	}
 	defer c.shares.give(c.machine(), share{transfers: 1})
 	defer c.watchAccess()()
-	if c.service == gitwire.ReceivePack && !c.advertise {
+	if c.service == gitwire.ReceivePack && !c.advertise && !c.lfsSurvey {
 		return c.receivePack()
 	}
 	if err := c.openRemote(); err != nil {
 		return err
 	}
 	switch {
+	case c.lfsSurvey:
+		return c.surveyLFS()
 	case c.service == gitwire.ReceivePack:
 		return c.advertisePush()
 	case c.lfs != nil:

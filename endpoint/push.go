@@ -116,6 +116,9 @@ func (p *push) run(ctx context.Context, body pktline.Reader) error {
 	}
 	defer upload.close()
 	p.reply.keepAlive()
+	if p.onlySupplies(upload) {
+		return p.supply(ctx, upload)
+	}
 	for {
 		if err := p.decideAndSend(ctx, upload); !errors.Is(err, errOutdated) {
 			return err
@@ -132,11 +135,26 @@ func (p *push) decideAndSend(ctx context.Context, upload *spool) error {
 		return err
 	}
 	defer ex.close()
-	verdict, err := p.review(ctx, ex.inspection)
+	if err := p.refuseMissingLFS(ctx, ex.inspection, upload); err != nil || p.nothingLeft() {
+		return err
+	}
+	verdict, err := p.review(ctx, &ex.inspection.Facts, ex.inspection)
 	if err != nil {
 		return err
 	}
-	// Only what the verdict names goes on.
+	if !p.applyVerdict(verdict) {
+		return nil
+	}
+	// From here on the push is decided, and a client that leaves must not leave its end unknown.
+	ctx = context.WithoutCancel(ctx)
+	if err := p.uploadLFS(ctx, ex.inspection.LFSObjects(p.report.Open(p.Updates)), upload); err != nil {
+		return err
+	}
+	return p.forward(ctx, ex, verdict.Workflows)
+}
+
+// applyVerdict lets only what the verdict names go on, and reports whether there is any.
+func (p *push) applyVerdict(verdict review.Verdict) bool {
 	maps.Copy(p.report, verdict.Refused)
 	allowed := map[gitwire.RefName]bool{}
 	for _, ref := range verdict.Allowed {
@@ -149,14 +167,9 @@ func (p *push) decideAndSend(ctx context.Context, upload *spool) error {
 	}
 	if p.nothingLeft() {
 		p.settled = len(verdict.Refused) == len(p.Updates)
-		return nil
+		return false
 	}
-	// From here on the push is decided, and a client that leaves must not leave its end unknown.
-	ctx = context.WithoutCancel(ctx)
-	if err := p.uploadLFS(ctx, ex.inspection.LFSObjects(p.report.Open(p.Updates)), upload); err != nil {
-		return err
-	}
-	return p.forward(ctx, ex, verdict.Workflows)
+	return true
 }
 
 // nothingLeft spreads a refusal over an atomic push, and reports whether every ref has its answer.
@@ -167,9 +180,15 @@ func (p *push) nothingLeft() bool {
 	return len(p.report.Open(p.Updates)) == 0
 }
 
+// inspected is where the facts of a push came from.
+type inspected interface {
+	Details(context.Context, []gitwire.RefName) ([]review.Detail, error)
+	Outdated(context.Context) (bool, error)
+}
+
 // review asks for a verdict, and asks again after describing held refs or waiting for people.
-func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdict, error) {
-	sub := review.Submission{Grant: p.claims, Facts: &in.Facts, Atomic: p.Caps.Has(gitwire.CapAtomic)}
+func (p *push) review(ctx context.Context, facts *review.Facts, in inspected) (review.Verdict, error) {
+	sub := review.Submission{Grant: p.claims, Facts: facts, Atomic: p.Caps.Has(gitwire.CapAtomic)}
 	for described := 0; ; {
 		sub.Waited = p.waited
 		verdict, err := p.reviewer.Review(ctx, sub)
@@ -195,7 +214,7 @@ func (p *push) review(ctx context.Context, in *inspect.Inspection) (review.Verdi
 }
 
 // wait returns when the request has ended or the policy has changed.
-func (p *push) wait(ctx context.Context, hold *review.Hold, in *inspect.Inspection) error {
+func (p *push) wait(ctx context.Context, hold *review.Hold, in inspected) error {
 	p.waited = hold.Request
 	p.note(zap.String("request", p.waited))
 	if err := hold.Wait(ctx, p.reply, p.await); err != nil {

@@ -90,6 +90,9 @@ func (i *Issuer) readBack(ctx context.Context, e api.Entry, allowed []gitwire.Up
 	if len(allowed) == 0 {
 		return forge.Findings{}, nil
 	}
+	if e.Tool == "" && e.Text != "" {
+		return allUnknown(allowed, "the push only supplied LFS content, so no ref can tell"), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: e.Upstream, Name: e.Repo})

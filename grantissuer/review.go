@@ -32,6 +32,7 @@ func (i *Issuer) review(ctx context.Context, sub review.Submission) (review.Verd
 		return review.Verdict{}, err
 	}
 	r := &reviewing{Issuer: i, Submission: sub, machine: machine, entry: entryFor(sub.Grant, machine, api.EventDecision), refused: gitwire.Report{}}
+	r.entry.Text = sub.Facts.SupplyText()
 	for _, ref := range sub.Facts.Refs {
 		r.updates = append(r.updates, ref.Update)
 		r.entry.Updates = append(r.entry.Updates, api.UpdateEntry{Update: ref.Update, Change: ref.Change})
@@ -137,6 +138,7 @@ func (r *reviewing) settle(tx *store.Tx) error {
 func (r *reviewing) askAboutHeld(tx *store.Tx) (waiting bool, _ error) {
 	q := question{entry: r.entry, machine: r.machine, waited: r.Waited, details: r.Details}
 	q.entry.Updates = nil
+	q.content, q.shown = r.entry.Text, r.entry.Text // so that an approval covers only this LFS content
 	var held []policy.Decision
 	var refs []gitwire.RefName
 	for _, entry := range r.entry.Updates {

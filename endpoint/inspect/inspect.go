@@ -39,7 +39,7 @@ type Inspection struct {
 	commitAt   map[gitwire.OID]int // places in Facts.Commits
 	diffs      map[comparison][]fileChange
 	matches    map[string][]secrets.Match // by object
-	pointers   map[gitwire.OID]lfs.Object // the new blobs whose LFS content came with the push
+	pointers   map[gitwire.OID]lfs.Object // the new blobs that are LFS pointers
 }
 
 // answers holds what git has said of the history, by a hash of the question. Refs often share them.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/baseurl"
 	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/route"
 )
 
 const (
@@ -147,6 +148,13 @@ func (r *Remote) DownloadLFS(ctx context.Context, object lfs.Object) (io.ReadClo
 		return nil, Failure("%s does not offer LFS object %.10s; check that it was pushed", r.upstream.Name, object.OID)
 	}
 	return r.act(ctx, http.MethodGet, answers[0].Actions.Download, Read, "", sectionOf(nil))
+}
+
+// IsOwnLFS reports whether a URL of any kind names this repository's own LFS server.
+func (r *Remote) IsOwnLFS(server string) bool {
+	remote := route.Parse(strings.TrimSuffix(strings.TrimRight(server, "/"), "/info/lfs"))
+	name := strings.TrimSuffix(strings.Trim(remote.Path, "/"), ".git")
+	return remote.IsOn(r.upstream.Origin) && strings.EqualFold(name, string(r.repo.Name))
 }
 
 // MissingLFS returns the objects that the upstream does not have. Where it does not say, that is an error.

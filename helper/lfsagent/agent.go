@@ -1,7 +1,8 @@
 // Package lfsagent is the helper as a standalone transfer agent of Git LFS, which starts several and gives each one object at a time.
 //
-// A download goes through the service. An upload is only listed: it travels with the push. For an owner
-// that is not governed, Git LFS itself does the transfer, with the wiring taken away.
+// A download goes through the service. An upload during a push is only listed: it travels with the push.
+// Any other upload supplies content for pointers that the upstream already has. For an owner that is not
+// governed, Git LFS itself does the transfer, with the wiring taken away.
 package lfsagent
 
 import (
@@ -40,11 +41,16 @@ type failure struct {
 	Message string `json:"message"`
 }
 
+func failureOf(err error) *failure { return &failure{2, "gitgrant: " + safetext.Line(err.Error())} }
+
 type agent struct {
 	place
 	governed string // the repository's plain URL, or empty where its owner is not governed
 	service  *local.Conn
 	outboxes []string
+	caller   caller
+	supplied map[lfs.Object]bool // what git lfs push has no more need to send
+	atExit   func()
 }
 
 // Run speaks Git LFS's protocol until that ends it.
@@ -54,17 +60,19 @@ func Run(in io.Reader, out io.Writer) error {
 	if err := decoder.Decode(&start); err != nil {
 		return err
 	}
-	if err := encoder.Encode(struct{}{}); err != nil {
+	a := &agent{caller: findCaller()}
+	defer a.close()
+	var ready struct {
+		Error *failure `json:"error,omitempty"`
+	}
+	if err := a.begin(start); err != nil {
+		ready.Error = failureOf(err)
+	}
+	if err := encoder.Encode(ready); err != nil || ready.Error != nil {
 		return err
 	}
 	// Most agents get no object, so each looks around only at its first.
-	a := new(agent)
 	prepare := sync.OnceValue(func() error { return a.prepare(start) })
-	defer func() {
-		if a.service != nil {
-			a.service.Close()
-		}
-	}()
 	for {
 		var m message
 		if err := decoder.Decode(&m); err != nil || m.Event == "terminate" {
@@ -81,7 +89,7 @@ func Run(in io.Reader, out io.Writer) error {
 			done.Path, err = a.download(m.Object)
 		}
 		if err != nil {
-			done.Error = &failure{2, "gitgrant: " + safetext.Line(err.Error())}
+			done.Error = failureOf(err)
 		} else if err := encoder.Encode(message{Event: "progress", Object: m.Object, Bytes: m.Size, Delta: m.Size}); err != nil {
 			return err
 		}
@@ -91,31 +99,65 @@ func Run(in io.Reader, out io.Writer) error {
 	}
 }
 
-func (a *agent) prepare(start message) (err error) {
-	if a.place, err = locate(start.Remote, start.Operation == "upload"); err != nil {
+func (a *agent) close() {
+	if a.service != nil {
+		a.service.Close()
+	}
+	if a.atExit != nil {
+		a.atExit()
+	}
+}
+
+// begin does the work that concerns a whole command of Git LFS, and not one object.
+func (a *agent) begin(start message) error {
+	var work func() ([]lfs.Object, error)
+	if start.Operation != "upload" {
+		if options := a.caller.verifiedPrune(); options != nil {
+			work = func() ([]lfs.Object, error) { return nil, a.checkPrune(options) }
+		}
+	} else if a.caller.command == "push" && !a.caller.hasOption("stdin", "") {
+		work = a.supplyAll
+	}
+	if work == nil {
+		return nil
+	}
+	if err := a.locate(start); err != nil {
 		return err
 	}
-	a.governed, err = route.Governed(route.Parse(a.repoURL()), "ssh")
-	if err != nil || a.governed == "" {
-		return err
+	supplied, err := a.shareWork(work)
+	a.supplied = lfs.SetOf(supplied)
+	return err
+}
+
+func (a *agent) locate(start message) (err error) {
+	if a.gitDir != "" {
+		return nil
 	}
-	a.service, err = local.Greet(local.Hello{URL: a.governed})
+	a.place, err = locate(start.Remote, start.Operation == "upload")
 	if err != nil {
 		return err
 	}
-	if start.Operation != "upload" {
-		if a.service.Welcome.Uncovered != "" {
-			return nil // what is public can still be downloaded
-		}
-		return a.service.Connect(local.Connect{Service: local.LFSService})
+	a.governed, err = route.Governed(route.Parse(a.repoURL()), "ssh")
+	if err != nil || a.governed == "" || start.Operation != "upload" {
+		return err
 	}
 	if a.elsewhere {
-		return errors.New("LFS content travels with its push, so it cannot go to another repository that the gateway serves; remove the LFS URL from the config")
+		return errors.New("LFS content travels with its push, so it cannot go to another repository " +
+			"that the gateway serves; remove the LFS URL from the config")
 	}
-	if a.outboxes = openOutboxes(a.gitDir); a.outboxes == nil {
-		return errors.New("LFS content travels with the push that points to it; run git push, from a repository whose git directory you can write")
-	}
+	a.outboxes = openOutboxes(a.gitDir)
 	return nil
+}
+
+func (a *agent) prepare(start message) (err error) {
+	if err := a.locate(start); err != nil || a.governed == "" || start.Operation == "upload" {
+		return err
+	}
+	a.service, err = local.Greet(local.Hello{URL: a.governed})
+	if err != nil || a.service.Welcome.Uncovered != "" { // what is public can still be downloaded
+		return err
+	}
+	return a.service.Connect(local.Connect{Service: local.LFSService})
 }
 
 func (a *agent) upload(m message) error {
@@ -125,6 +167,9 @@ func (a *agent) upload(m message) error {
 	path, err := filepath.Abs(m.Path)
 	if info, statErr := os.Stat(path); err != nil || statErr != nil || info.Size() != m.Size {
 		return fmt.Errorf("LFS object %.10s is missing or damaged here; run git lfs fetch --all, or git lfs fsck", m.OID)
+	}
+	if a.outboxes == nil {
+		return a.supplyOne(m.Object)
 	}
 	for _, dir := range a.outboxes {
 		// Another push in this repository may have ended since.

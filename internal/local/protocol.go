@@ -46,8 +46,13 @@ const (
 	BandDiscard  pktline.Band = 7 // drop them all
 )
 
-// LFSService is what the helper connects to for LFS downloads.
-const LFSService = "lfs"
+// What the helper connects to as the agent of Git LFS.
+const (
+	LFSService = "lfs" // downloads
+	// Each of these takes one lfs list, and answers as the endpoint's route of that name.
+	LFSMissingService = "lfs-missing"
+	LFSWantedService  = "lfs-wanted"
+)
 
 // Hello opens a connection, for a URL, for a call, or only to have the governed owners refreshed.
 type Hello struct {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 )
 
 // Change is what an update does to its ref.
@@ -36,6 +37,8 @@ func PossibleChanges(u gitwire.Update) []Change {
 		return []Change{Delete}
 	case u.Old.IsZero():
 		return []Change{Create}
+	case u.Ref.IsTag() && u.Old == u.New: // it only supplies LFS content, as the push that made it would have
+		return []Change{Create}
 	case u.Ref.IsTag():
 		return []Change{Force}
 	}
@@ -48,6 +51,20 @@ type Facts struct {
 	Commits []Commit   `json:"commits,omitempty"`
 	// Exemption is what the facts leave out. The issuer checks that its policy still gives it.
 	Exemption Exemption `json:"exemption,omitzero"`
+	// Supplied is set where the push moves no ref, and brings this content for pointers that the refs have.
+	Supplied []lfs.Object `json:"supplied,omitempty"`
+}
+
+// SupplyText lists what is supplied, for the approver and the record. It is empty for any other push.
+func (f *Facts) SupplyText() string {
+	if len(f.Supplied) == 0 {
+		return ""
+	}
+	lines := []string{"This moves no ref. It stores Git LFS content that the files below already point to:"}
+	for _, object := range f.Supplied {
+		lines = append(lines, fmt.Sprintf("sha256:%s, %d bytes", object.OID, object.Size))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // RefFacts are the facts of one update.

@@ -91,7 +91,7 @@ func TestLFSContentWaitsForItsPush(t *testing.T) {
 	clone.commit("refused.bin", "refused")
 	clone.fails("no rule allows", "push", "origin", "HEAD~:refs/heads/agent/x", "HEAD:refs/heads/release")
 	equal(t, "stored", fmt.Sprint(w.stores(payAPI, "allowed"), w.stores(payAPI, "refused")), "true false")
-	clone.fails("LFS content travels with the push", "lfs", "push", "origin", "main")
+	clone.fails("no branch or tag of the upstream points to", "lfs", "push", "origin", "main")
 
 	push := clone.background("push", "origin", "main")
 	w.request()

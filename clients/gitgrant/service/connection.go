@@ -18,6 +18,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/local"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 	"github.com/gitgrant/gitgrant/internal/reponame"
@@ -143,6 +144,10 @@ func (c *connection) connect(ctx context.Context, connect local.Connect) error {
 		return c.push(ctx)
 	case local.LFSService:
 		return c.serveLFS(ctx)
+	case local.LFSMissingService:
+		return c.surveyLFS(ctx, lfs.MissingRoute, api.GrantRequest{Op: grant.Fetch, LFS: true})
+	case local.LFSWantedService:
+		return c.surveyLFS(ctx, lfs.WantedRoute, api.GrantRequest{Op: grant.Push})
 	case "git-upload-archive":
 		return errors.New(review.RefuseArchive)
 	}

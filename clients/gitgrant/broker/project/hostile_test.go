@@ -81,14 +81,16 @@ func TestIndexCannotNameHostFiles(t *testing.T) {
 			w.sh("mv .git/" + shared + " .git/sharedindex." + hex.EncodeToString([]byte(after)))
 		},
 		"sparse": func(w *workTree) {
-			ids := strings.Fields(w.sh(tree + "git sparse-checkout init --cone --sparse-index; git rev-parse @:dir $tree"))
+			w.sh("git sparse-checkout init --cone --sparse-index")
+			ids := strings.Fields(w.sh(tree + "git rev-parse @:dir $tree"))
 			w.accept()
 			old, _ := hex.DecodeString(ids[0])
 			with, _ := hex.DecodeString(ids[1])
 			w.patchIndex("index", string(old), string(with))
 		},
 		"no id, under a link": func(w *workTree) {
-			id, _ := hex.DecodeString(strings.TrimSpace(w.sh("rm -r dir; ln -s ../outside dir; git rev-parse :dir/c.txt")))
+			w.sh("rm -r dir; ln -s ../outside dir")
+			id, _ := hex.DecodeString(strings.TrimSpace(w.sh("git rev-parse :dir/c.txt")))
 			w.patchIndex("index", string(id), string(make([]byte, len(id))))
 		},
 	} {

@@ -1,0 +1,225 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/secrets"
+)
+
+// Pointed is where the history of one ref points to an LFS object.
+type Pointed struct {
+	Ref    gitwire.Ref
+	places []place
+}
+
+type place struct {
+	commit gitwire.OID
+	path   string
+}
+
+// FindPointers searches the upstream's history for pointers to the objects. Each object
+// is put down to one ref, from the first of the groups that has a pointer to it.
+func (q *Quarantine) FindPointers(
+	ctx context.Context, objects []lfs.Object, groups ...[]gitwire.Ref,
+) (map[lfs.Object]*Pointed, error) {
+	found, wanted := map[lfs.Object]*Pointed{}, lfs.SetOf(objects)
+	var searched []gitwire.Ref
+	for _, group := range groups {
+		if len(group) == 0 || len(wanted) == 0 {
+			continue
+		}
+		var revisions strings.Builder
+		for _, ref := range group {
+			fmt.Fprintln(&revisions, ref.ID)
+		}
+		for _, ref := range searched {
+			fmt.Fprintln(&revisions, "^"+ref.ID)
+		}
+		searched = append(searched, group...)
+		blobs, err := q.pointerBlobs(ctx, revisions.String(), wanted)
+		if err != nil {
+			return nil, err
+		}
+		if err := q.placeBlobs(ctx, revisions.String(), group, blobs, found); err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(wanted, func(o lfs.Object, _ bool) bool { return found[o] != nil })
+	}
+	return found, nil
+}
+
+// pointerBlobs reads every small blob, since one object can be pointed to in many spellings.
+func (q *Quarantine) pointerBlobs(
+	ctx context.Context, revisions string, wanted map[lfs.Object]bool,
+) (map[gitwire.OID]lfs.Object, error) {
+	var ids []gitwire.OID
+	err := q.git().Records(ctx, strings.NewReader(revisions), '\n', func(id string) error {
+		ids = append(ids, gitwire.OID(id))
+		return nil
+	}, "rev-list", "--stdin", "--objects", "--no-object-names",
+		"--filter=object:type=blob", fmt.Sprint("--filter=blob:limit=", lfs.MaxPointer+1))
+	if err != nil {
+		return nil, err
+	}
+	blobs := map[gitwire.OID]lfs.Object{}
+	return blobs, q.readEach(ctx, ids, func(obj object) error {
+		if obj.kind != "blob" || obj.size > lfs.MaxPointer {
+			return nil
+		}
+		text, err := obj.text()
+		if object, ok := lfs.ParsePointer(text); ok && wanted[object] {
+			blobs[obj.id] = object
+		}
+		return err
+	})
+}
+
+func (q *Quarantine) readEach(ctx context.Context, ids []gitwire.OID, read func(object) error) error {
+	reader, err := readObjects(ctx, q.git())
+	if err != nil {
+		return err
+	}
+	defer reader.Kill()
+	return reader.each(ids, read)
+}
+
+// placeBlobs notes each commit and path at which one of the blobs enters the history.
+func (q *Quarantine) placeBlobs(
+	ctx context.Context, revisions string, refs []gitwire.Ref,
+	blobs map[gitwire.OID]lfs.Object, found map[lfs.Object]*Pointed,
+) error {
+	if len(blobs) == 0 {
+		return nil
+	}
+	refAt := map[string]gitwire.Ref{}
+	for _, ref := range slices.Backward(refs) {
+		refAt[string(ref.ID)] = ref
+	}
+	var commit, tip, blob string // a change's blob comes just before its path
+	return q.git().Records(ctx, strings.NewReader(revisions), 0, func(record string) error {
+		switch trimmed := strings.TrimSpace(record); {
+		case blob != "":
+			object, isPointer := blobs[gitwire.OID(blob)]
+			blob = ""
+			if !isPointer {
+				return nil
+			}
+			if found[object] == nil {
+				found[object] = &Pointed{Ref: refAt[tip]}
+			}
+			found[object].places = append(found[object].places, place{gitwire.OID(commit), record})
+		case strings.HasPrefix(trimmed, ":"):
+			fields := strings.Fields(trimmed) // they end in the new id and the status
+			blob = fields[max(len(fields)-2, 0)]
+		case trimmed != "":
+			commit, tip, _ = strings.Cut(trimmed, " ")
+		}
+		return nil
+	}, "log", "--stdin", "--source", "--format=%H %S", "--raw", "-z", "-c", "--root", "--no-renames", "--no-abbrev")
+}
+
+// Supply is a push that moves no ref, and only brings content for pointers that the upstream already has.
+type Supply struct {
+	// Facts tell it as if each ref gained the commits that point to the content, with only those files.
+	Facts review.Facts
+}
+
+// InspectSupply scans the content in q.LFS, each object of which must be among those found.
+func (q *Quarantine) InspectSupply(
+	ctx context.Context, updates []gitwire.Update, found map[lfs.Object]*Pointed,
+) (*Supply, error) {
+	objects := slices.SortedFunc(maps.Keys(found), func(a, b lfs.Object) int {
+		return strings.Compare(a.String(), b.String())
+	})
+	matches, err := q.scanSupply(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	facts := review.Facts{Supplied: objects}
+	var ids []gitwire.OID
+	for _, u := range updates {
+		ref := review.RefFacts{Update: u, Change: review.PossibleChanges(u)[0]}
+		for _, object := range objects {
+			if found[object].Ref.Name != u.Ref {
+				continue
+			}
+			for _, at := range found[object].places {
+				commit := review.Commit{ID: at.commit, Files: []review.File{{Path: at.path, Size: object.Size}}}
+				for _, m := range matches[object.String()] {
+					commit.Findings = append(commit.Findings, finding(m, at.commit, at.path, m.Line))
+				}
+				ref.Commits = append(ref.Commits, len(facts.Commits))
+				facts.Commits = append(facts.Commits, commit)
+				ids = append(ids, at.commit)
+			}
+		}
+		facts.Refs = append(facts.Refs, ref)
+	}
+	parsed := map[gitwire.OID]review.Commit{}
+	err = q.readEach(ctx, gitwire.Distinct(ids), func(obj object) error {
+		text, err := obj.text()
+		parsed[obj.id] = parseCommit(obj.id, text)
+		return err
+	})
+	for n := range facts.Commits {
+		c := &facts.Commits[n]
+		c.Author, c.Email, c.Message = parsed[c.ID].Author, parsed[c.ID].Email, parsed[c.ID].Message
+	}
+	return &Supply{facts}, err
+}
+
+func (q *Quarantine) scanSupply(
+	ctx context.Context, found map[lfs.Object]*Pointed,
+) (map[string][]secrets.Match, error) {
+	scanner, err := secrets.NewScanner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for object, pointed := range found {
+		var paths []string
+		for _, at := range pointed.places {
+			paths = append(paths, at.path)
+		}
+		err = scanner.Scan(object.String(), paths, io.NewSectionReader(q.LFS[object], 0, object.Size), object.Size)
+		if err != nil {
+			break
+		}
+	}
+	matches, waitErr := scanner.Wait()
+	if err != nil {
+		return nil, err
+	}
+	return matches, waitErr
+}
+
+// Outdated reports false, since the facts of a supply leave nothing out.
+func (*Supply) Outdated(context.Context) (bool, error) { return false, nil }
+
+// Details names the files that get their content. Like any LFS content, it has no diff.
+func (s *Supply) Details(_ context.Context, refs []gitwire.RefName) ([]review.Detail, error) {
+	var details []review.Detail
+	for _, ref := range s.Facts.Refs {
+		if !slices.Contains(refs, ref.Ref) {
+			continue
+		}
+		var paths []string
+		for _, at := range ref.Commits {
+			paths = append(paths, s.Facts.Commits[at].Files[0].Path)
+		}
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
+		details = append(details, review.Detail{
+			Update: ref.Update, Change: ref.Change, Findings: s.Facts.AllFindings(ref),
+			Files: review.Listing[string]{Items: paths, Total: len(paths)},
+		})
+	}
+	return details, nil
+}

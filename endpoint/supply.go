@@ -1,0 +1,215 @@
+package endpoint
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/review"
+)
+
+// git lfs push supplies content for pointers that the upstream already has. The machine first asks which objects
+// are wanted, and by which ref. It then pushes the content with an update that leaves each such ref where it is,
+// so that the grant, the rules, the hold and the records are those of any push.
+
+// surveyLFS answers which objects the upstream lacks and, under a grant to push, which ref points to each.
+func (c *call) surveyLFS() error {
+	ctx := c.r.Context()
+	objects, err := lfs.ReadList(pktline.NewReader(c.r.Body))
+	if err != nil {
+		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway cannot read this list of LFS objects: %v", err)
+	}
+	missing, err := c.remote.MissingLFS(ctx, objects)
+	if err != nil {
+		return err
+	}
+	var found map[lfs.Object]*inspect.Pointed
+	if c.service == gitwire.ReceivePack && len(missing) > 0 {
+		found, err = c.findPointers(ctx, missing)
+		if err != nil {
+			return err
+		}
+	}
+	var lacks []lfs.Lack
+	for _, object := range missing {
+		lack := lfs.Lack{Object: object}
+		if pointed := found[object]; pointed != nil {
+			lack.Ref, lack.Tip = pointed.Ref.Name, pointed.Ref.ID
+		}
+		lacks = append(lacks, lack)
+	}
+	c.begin("application/x-git-lfs-list")
+	_, err = c.w.Write(lfs.EncodeLacks(lacks))
+	return err
+}
+
+// withHistory gives use the upstream's branches and tags as they now stand.
+func (c *call) withHistory(ctx context.Context, use func(context.Context, *inspect.Quarantine) error) error {
+	adv, err := c.readAdvertisement(ctx)
+	if err != nil {
+		return err
+	}
+	defaultBranch, err := c.defaultBranch(ctx)
+	if err != nil {
+		return err
+	}
+	m, err := c.mirrors.Use(c.remote, adv.Caps.Format())
+	if err != nil {
+		return err
+	}
+	defer m.Release()
+	if err := m.Ensure(ctx, io.Discard, gitwire.Tips(adv.Refs), nil); err != nil {
+		return err
+	}
+	repo, err := m.Borrow()
+	if err != nil {
+		return err
+	}
+	defer repo.Remove()
+	limited, cancel := c.limitTime(ctx)
+	defer cancel()
+	q := &inspect.Quarantine{Repo: repo, Refs: adv.Refs, DefaultBranch: defaultBranch, Limits: c.Limits.inspection()}
+	return use(limited, q)
+}
+
+// findPointers looks in the default branch, then in the user's own branches, other branches and tags.
+func (c *call) findPointers(ctx context.Context, objects []lfs.Object) (map[lfs.Object]*inspect.Pointed, error) {
+	var found map[lfs.Object]*inspect.Pointed
+	err := c.withHistory(ctx, func(ctx context.Context, q *inspect.Quarantine) error {
+		isOwn, err := c.ownBranches(ctx, q.Refs)
+		if err != nil {
+			return err
+		}
+		var mainline, own, branches, tags []gitwire.Ref
+		for _, ref := range q.Refs {
+			switch {
+			case ref.Name == q.DefaultBranch:
+				mainline = append(mainline, ref)
+			case isOwn[ref.Name]:
+				own = append(own, ref)
+			case ref.Name.IsBranch():
+				branches = append(branches, ref)
+			case ref.Name.IsTag():
+				tags = append(tags, ref)
+			}
+		}
+		found, err = q.FindPointers(ctx, objects, mainline, own, branches, tags)
+		return err
+	})
+	return found, err
+}
+
+func (c *call) ownBranches(ctx context.Context, refs []gitwire.Ref) (map[gitwire.RefName]bool, error) {
+	isOwn := map[gitwire.RefName]bool{}
+	if c.Issuer == nil {
+		return isOwn, nil
+	}
+	repo := review.RepoQuery{Upstream: c.claims.Upstream, Name: c.repo}
+	query := review.ExemptionQuery{RepoQuery: repo, User: c.claims.User}
+	for _, ref := range refs {
+		if ref.Name.IsBranch() {
+			facts := review.RefFacts{Update: gitwire.Update{Ref: ref.Name}, Change: review.Update}
+			query.Refs = append(query.Refs, facts)
+		}
+	}
+	exemption, err := c.Issuer.Exempt(ctx, query)
+	for _, name := range exemption.Own {
+		isOwn[name] = true
+	}
+	return isOwn, err
+}
+
+func (p *push) onlySupplies(upload *spool) bool {
+	moves := func(u gitwire.Update) bool { return u.Old != u.New || u.New.IsZero() }
+	return len(upload.objects) > 0 && !slices.ContainsFunc(p.Updates, moves)
+}
+
+// supply stores all of the content or none.
+func (p *push) supply(ctx context.Context, upload *spool) error {
+	objects := slices.Collect(maps.Keys(upload.objects))
+	if len(objects) > lfs.MaxSupplied {
+		return inspect.Refusal(fmt.Sprintf("over %d LFS objects came at once; send them in parts", lfs.MaxSupplied))
+	}
+	if !p.Caps.Has(gitwire.CapAtomic) || len(p.report) > 0 {
+		return inspect.Refusal("LFS content without commits must come as one atomic push; run git lfs push")
+	}
+	supply, err := p.inspectSupply(ctx, objects, upload)
+	if err != nil {
+		return err
+	}
+	verdict, err := p.review(ctx, &supply.Facts, supply)
+	if err != nil {
+		return err
+	}
+	if !p.applyVerdict(verdict) {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := p.checkStillPointed(ctx, objects); err != nil {
+		return err
+	}
+	if err := p.uploadLFS(ctx, objects, upload); err != nil {
+		return err
+	}
+	p.conclude(p.Updates, review.Landed, "")
+	return nil
+}
+
+func (p *push) inspectSupply(ctx context.Context, objects []lfs.Object, upload *spool) (*inspect.Supply, error) {
+	var supply *inspect.Supply
+	err := p.withHistory(ctx, func(ctx context.Context, q *inspect.Quarantine) error {
+		current := values(&gitwire.Advertisement{Refs: q.Refs})
+		var mainline, others []gitwire.Ref
+		for _, u := range p.Updates {
+			switch ref := (gitwire.Ref{Name: u.Ref, ID: u.Old}); {
+			case current[u.Ref] != u.Old:
+				return inspect.Refusal("the ref has moved upstream; run git lfs push again")
+			case u.Ref == q.DefaultBranch:
+				mainline = append(mainline, ref)
+			default:
+				others = append(others, ref)
+			}
+		}
+		found, err := q.FindPointers(ctx, objects, mainline, others)
+		if err != nil {
+			return err
+		}
+		if err := checkAllFound(objects, found); err != nil {
+			return err
+		}
+		q.LFS = upload.objects
+		supply, err = q.InspectSupply(ctx, p.Updates, found)
+		return err
+	})
+	return supply, err
+}
+
+// checkStillPointed catches a pointer that has gone during a hold. In a push that moves refs the upstream would.
+func (p *push) checkStillPointed(ctx context.Context, objects []lfs.Object) error {
+	adv, err := p.readAdvertisement(ctx)
+	if err != nil || len(p.stale(adv)) == 0 {
+		return err
+	}
+	found, err := p.findPointers(ctx, objects)
+	if err != nil {
+		return err
+	}
+	return checkAllFound(objects, found)
+}
+
+func checkAllFound(objects []lfs.Object, found map[lfs.Object]*inspect.Pointed) error {
+	for _, object := range objects {
+		if found[object] == nil {
+			return inspect.Refusal(lfs.Unwanted(object))
+		}
+	}
+	return nil
+}
