@@ -124,7 +124,8 @@ func lateOutcome(decision api.Entry, found forge.Findings) api.Entry {
 	}
 	for _, u := range decision.Updates {
 		if u.Effect == api.Deny {
-			found.Refs = append(found.Refs, review.RefOutcome{Update: u.Update, Result: review.Refused, Reason: u.Reason})
+			refused := review.RefOutcome{Update: u.Update, Result: review.Refused, Reason: u.Reason}
+			found.Refs = append(found.Refs, refused)
 		}
 	}
 	for _, ref := range found.Refs {

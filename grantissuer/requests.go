@@ -93,7 +93,7 @@ func (i *Issuer) joinOrOpen(tx *store.Tx, q question) (standing, error) {
 		return standing{}, err
 	}
 	if ended := i.checkStanding(machine); ended != nil {
-		return standing{refusal: ended.Error()}, nil
+		return standing{refusal: ended.Error()}, nil //nolint:nilerr // the refusal is the answer
 	}
 	request, err := current(tx)(tx.LiveRequest(q.key()))
 	switch {

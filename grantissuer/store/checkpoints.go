@@ -65,8 +65,9 @@ func (tx *Tx) Prune(before time.Time) (more bool, _ error) {
 	var cut head
 	var count int
 	old := true
-	err := tx.each(`SELECT seq, hash, written FROM audit WHERE seq < (SELECT MAX(seq) FROM audit)
-		AND NOT EXISTS (SELECT 1 FROM awaited WHERE awaited.seq <= audit.seq) ORDER BY seq LIMIT $1`, func(rows *sql.Rows) error {
+	const oldest = `SELECT seq, hash, written FROM audit WHERE seq < (SELECT MAX(seq) FROM audit)
+		AND NOT EXISTS (SELECT 1 FROM awaited WHERE awaited.seq <= audit.seq) ORDER BY seq LIMIT $1`
+	err := tx.each(oldest, func(rows *sql.Rows) error {
 		var record head
 		var written int64
 		err := rows.Scan(&record.Seq, &record.Hash, &written)

@@ -215,11 +215,18 @@ func TestWorkloadEnrolsWithItsPlatformsToken(t *testing.T) {
 		next.Store(refused)
 		w.fails(job, want, "gitgrant", enroll...)
 	}
-	next.Store(token(nil))
+	w.run(w.Gateway.Env(), "caddy", "gitgrant", "backup", "backup.db")
+	next.Store(token(jwt.MapClaims{"iat": time.Now().Unix()}))
 	contains(t, w.run(job, "gitgrant", enroll...), "Enrolled as ci")
 	w.fails(job, "was already used", "gitgrant", enroll...)
 	w.wired(job).git("clone", w.RepoURL(payAPI))
 	equal(t, "user", w.records(api.EventGrant)[0].User, "ci")
+
+	// The backup does not know that the token was used.
+	w.restore("backup.db")
+	w.fails(job, "older than the gateway's last restore", "gitgrant", enroll...)
+	next.Store(token(jwt.MapClaims{"iat": time.Now().Unix() + 1}))
+	w.run(job, "gitgrant", enroll...)
 
 	w.Gateway.Policy = strings.Replace(w.Gateway.Policy, "claim repository_owner_id 42\nclaim ref refs/heads/*", "claim sub *", 1)
 	contains(t, fmt.Sprint(w.Gateway.Run("validate")), "anyone on that platform could enrol")

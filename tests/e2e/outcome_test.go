@@ -97,7 +97,8 @@ func TestOutcomeOfAKilledToolCallIsReadBack(t *testing.T) {
 		clone, tools := w.clone(payAPI), w.mcp(w.Agent, "gitgrant", "mcp")
 		clone.commit("a.txt", "a")
 		clone.git("push", "origin", "HEAD:refs/heads/agent/x")
-		w.killAt(w.Gateway, "/pulls", true, func() { tools.send("pr_create", inPayAPI+`,"head":"agent/x","title":"A"`) })
+		open := func() { tools.send("pr_create", inPayAPI+`,"head":"agent/x","title":"A"`) }
+		w.killAt(w.Gateway, "/pulls", true, open)
 		tools.answer(true, "")
 		contains(t, w.lateOutcome(2*time.Minute).Note, "unknown")
 

@@ -39,7 +39,8 @@ func TestReplacingAnEnrolmentEndsItsKey(t *testing.T) {
 	copied := copyKey()
 
 	// A replacement that fails loses nothing.
-	w.fails(home, "wrong, used or expired", "sh", "-c", "echo x | gitgrant enroll --replace --ca-file ca.pem "+w.Gateway.URL)
+	withWrongToken := "echo x | gitgrant enroll --replace --ca-file ca.pem " + w.Gateway.URL
+	w.fails(home, "wrong, used or expired", "sh", "-c", withWrongToken)
 	equal(t, "refusal", refusalOf(copied), "<nil>")
 
 	contains(t, w.enrolReadable(home, w.Gateway, invite("grace")), "has ended")
@@ -52,7 +53,8 @@ func TestReplacingAnEnrolmentEndsItsKey(t *testing.T) {
 	must(t, err)
 	other.Policy = stack.DemoPolicy
 	must(t, other.Start())
-	token := w.run(w.Admin, "gitgrantctl", "--url", other.URL, "--token-file", "other/issuer/admin.token", "enroll", "ada")
+	atOther := w.FirstAdmin().With("GITGRANT_URL="+other.URL, "GITGRANT_TOKEN_FILE=other/issuer/admin.token")
+	token := w.run(atOther, "gitgrantctl", "enroll", "ada")
 	w.enrolReadable(home, other, token)
 	contains(t, refusalOf(copied), "was revoked")
 
