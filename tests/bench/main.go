@@ -1,5 +1,6 @@
 // Command bench times git through gitgrant beside direct git and plain reverse
-// proxies, interleaved in one run, all on loopback. docs/performance.md gives the method.
+// proxies, interleaved in one run, all on loopback. It also measures the secret
+// scanner beside stock gitleaks. docs/performance.md gives the method.
 package main
 
 import (
@@ -25,6 +26,9 @@ type bench struct {
 	only *regexp.Regexp
 	// fast leaves out the plain proxies.
 	fast bool
+	// projects are local clones, of each of which so many pushes are replayed.
+	projects []string
+	pushes   int
 }
 
 func main() {
@@ -35,7 +39,13 @@ func main() {
 	flag.DurationVar(&b.rtt, "rtt", 40*time.Millisecond, "the round-trip time of the long link")
 	flag.IntVar(&b.runs, "runs", 11, "timed runs of a quick operation; slow ones get fewer")
 	flag.BoolVar(&b.fast, "no-proxies", false, "leave out Caddy's reverse_proxy and nginx")
-	only := flag.String("only", "", `a regular expression on the names of what to time, such as "local/.*clone", "remote/" or "scale/"`)
+	flag.Func("project", "a local clone with its whole history, to replay; may be repeated", func(dir string) error {
+		b.projects = append(b.projects, dir)
+		return nil
+	})
+	flag.IntVar(&b.pushes, "pushes", 300, "how many of each project's latest first-parent commits to replay")
+	only := flag.String("only", "",
+		`a regular expression on the names of what to time, such as "local/.*clone", "remote/", "scale/" or "secrets/"`)
 	flag.Parse()
 	err := b.run(*only)
 	if stop(); err != nil {
@@ -55,6 +65,7 @@ func (b *bench) run(only string) (err error) {
 		func() error { return b.compare("local") },
 		func() error { return b.compare("remote") },
 		b.lfs, b.history, b.memory, b.issuer, b.delays,
+		b.plantedKeys, b.lockFileCost, b.textCost, b.replay,
 	} {
 		if err := part(); err != nil {
 			return err
