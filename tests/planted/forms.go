@@ -48,7 +48,7 @@ func (k Key) Files() []File {
 		{"source", "app/client.py", []byte(source)},
 		{"notebook", "analysis.ipynb", notebook(source)},
 	}, files, []File{
-		{"Kubernetes Secret, YAML", "deploy/app.yaml", fmt.Appendf(nil, yamlSecret, encoded)},
+		{YAMLSecret, "deploy/app.yaml", fmt.Appendf(nil, yamlSecret, encoded)},
 		{"Kubernetes Secret, JSON", "deploy/app.json", fmt.Appendf(nil, jsonSecret, encoded)},
 	})
 }
@@ -61,7 +61,9 @@ func (k Key) statement(format string) string {
 	return k.Text + "\n"
 }
 
-// gitleaks has a rule for any Secret in YAML. In JSON, only decoding finds the key.
+// YAMLSecret is the form that is a finding whatever it holds. In JSON, only decoding finds a Secret's key.
+const YAMLSecret = "Kubernetes Secret, YAML"
+
 const (
 	yamlSecret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: app\ndata:\n  upstream: %s\n"
 	jsonSecret = `{
