@@ -18,6 +18,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/redact"
 )
 
 func init() { caddy.RegisterModule(new(App)) }
@@ -76,7 +77,7 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner. It touches neither disk state nor
 // network, so `caddy validate` is safe beside a running gateway.
 func (a *App) Provision(ctx caddy.Context) (err error) {
-	a.ctx, a.log = ctx, ctx.Logger()
+	a.ctx, a.log = ctx, redact.Logger(ctx.Logger())
 	a.running.ready, a.running.endWait = context.WithCancelCause(ctx)
 	if a.policy, err = a.check(); err != nil {
 		return err

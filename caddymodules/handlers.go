@@ -16,6 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint"
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/redact"
 )
 
 type handler interface {
@@ -168,7 +169,7 @@ func (h *EndpointHandler) Provision(ctx caddy.Context) (err error) {
 	case min(h.MaxPushSize, int64(h.MaxObjects), h.MaxObjectSize, h.MaxInflatedSize, h.MaxLFSSize, int64(h.InspectTimeout), int64(h.IdleTimeout)) < 0:
 		return errors.New("a limit is negative")
 	}
-	h.log, h.app.handlers = ctx.Logger(), append(h.app.handlers, h)
+	h.log, h.app.handlers = redact.Logger(ctx.Logger()), append(h.app.handlers, h)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
@@ -153,7 +154,7 @@ func (m merging) readBack(ctx context.Context, plan forge.MergePlan, outcome *fo
 	case err != nil:
 		outcome.Old = plan.Old
 		outcome.Differs = fmt.Sprintf("the result could not be read back to compare it with the decision (%v)", err)
-	case base != plan.Ref:
+	case !redact.MayStandFor(string(plan.Ref), string(base)): // a plan from the audit chain is masked
 		outcome.Differs = "the result differs from the decision, which was for a merge into " + plan.Ref.Short()
 	case !same:
 		outcome.Differs = "the result differs from the decision, which was for a merge onto " + plan.Old.Short()

@@ -8,6 +8,7 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/tools"
 	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
@@ -52,7 +53,12 @@ func (r repository) findUpdates(ctx context.Context, updates []gitwire.Update) (
 	var outcomes []review.RefOutcome
 	for _, u := range updates {
 		outcome := review.RefOutcome{Update: u}
+		if !u.Ref.Valid() {
+			u.Ref = unmasked(u, refs)
+		}
 		switch {
+		case u.Ref == redact.Withheld:
+			outcome.Result, outcome.Reason = review.Unknown, "the ref's name was withheld from the record"
 		case u.Old == u.New:
 			outcome.Result, outcome.Reason = review.Unknown, "the update moves no ref, so the refs cannot tell"
 		case holds(current, u.Ref, u.New):
@@ -67,4 +73,23 @@ func (r repository) findUpdates(ctx context.Context, updates []gitwire.Update) (
 		outcomes = append(outcomes, outcome)
 	}
 	return outcomes, nil
+}
+
+// unmasked finds the ref that a record names with a secret masked. Of several, it takes one with the update's
+// new or old value. With none, it returns the masked name, which no ref has.
+func unmasked(u gitwire.Update, refs []gitwire.Ref) gitwire.RefName {
+	found, hasOld := u.Ref, false
+	for _, ref := range refs {
+		name := string(ref.Name)
+		if !redact.MayStandFor(string(u.Ref), name) || redact.Text(name) != string(u.Ref) {
+			continue
+		}
+		if ref.ID == u.New {
+			return ref.Name
+		}
+		if !hasOld {
+			found, hasOld = ref.Name, ref.ID == u.Old
+		}
+	}
+	return found
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 )
 
@@ -65,7 +66,8 @@ func (i *Issuer) signNewRecords(ctx context.Context) error {
 	}
 	checkpoint, err := i.signAudit(ctx, Caller{}, jsonhttp.None{})
 	if err == nil {
-		i.Log.Info("audit checkpoint", zap.Int64("seq", checkpoint.Seq), zap.String("hash", checkpoint.Hash), zap.String("token", checkpoint.Token))
+		i.Log.Info("audit checkpoint", zap.Int64("seq", checkpoint.Seq), zap.String("hash", checkpoint.Hash),
+			redact.Public("token", checkpoint.Token))
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/grant"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // maxRecordedText bounds a command or a tool's arguments in an audit record. A request holds them whole.
@@ -27,8 +26,9 @@ func (i *Issuer) newCall(a agent, op grant.Op, asker api.Asker) *calling {
 	return &calling{Issuer: i, question: question{entry: a.entry(op, asker), machine: a.Machine, waited: asker.Waited}}
 }
 
-func (c *calling) describe(content, masked string) {
-	c.content, c.shown, c.entry.Text = content, masked, safetext.Cut(masked, maxRecordedText)
+// describe takes a recorded text that is masked already, since cutting it could leave half a secret.
+func (c *calling) describe(content, shown, recorded string) {
+	c.content, c.shown, c.entry.Text = content, shown, safetext.Cut(recorded, maxRecordedText)
 }
 
 // settle turns the decision into a refusal, a hold, or leave to go on, which is then in the audit chain.
@@ -57,21 +57,16 @@ func (c *calling) settle() (*review.Hold, error) {
 	return s.hold, err
 }
 
-func (i *Issuer) gateCommand(ctx context.Context, a agent, command api.Command) (answer api.Answer, err error) {
-	c, masked := i.newCall(a, api.OpCommand, command.Asker), command.Text
-	if err := secrets.Mask(ctx, &masked); err != nil {
-		return answer, err
-	}
-	c.describe(command.Text, masked)
-	if err = i.checkStanding(a.Machine); err == nil && !i.InForce().HasUser(a.User) {
+func (i *Issuer) gateCommand(_ context.Context, a agent, command api.Command) (answer api.Answer, err error) {
+	c, decided := i.newCall(a, api.OpCommand, command.Asker), i.InForce().DecideCommand(a.User, command.Text)
+	c.describe(command.Text, decided.Shown, decided.Recorded)
+	err = i.checkStanding(a.Machine)
+	if err == nil && !i.InForce().HasUser(a.User) {
 		err = refuse("the policy no longer has the user %s; ask an admin", a.User)
 	}
 	if err == nil {
-		c.decision = i.InForce().DecideCommand(a.User, command.Text)
-		// A reason may quote the command.
-		if err = secrets.Mask(ctx, &c.decision.Reason); err == nil {
-			answer.Hold, err = c.settle()
-		}
+		c.decision = decided.Decision
+		answer.Hold, err = c.settle()
 	}
 	return answer, i.recordRefusal(c.entry, c.waited, err)
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/review"
 )
 
@@ -160,11 +162,30 @@ func (r *reviewing) askAboutHeld(tx *store.Tx) (waiting bool, _ error) {
 	r.entry.Request, r.verdict.Hold = s.request, s.hold
 	if s.refusal != "" {
 		r.refused.Refuse(q.updates(), s.refusal)
-		for _, entry := range s.refused {
-			r.refused.Refuse([]gitwire.Update{entry.Update}, s.refusal)
-		}
+		r.refused.Refuse(storedAs(r.updates, s.refused), s.refusal)
 	}
 	return s.hold != nil, err
+}
+
+// storedAs returns the updates that a stored request is for. A name may be masked there, and then the ids must agree.
+func storedAs(updates []gitwire.Update, stored []api.UpdateEntry) (found []gitwire.Update) {
+	named := map[gitwire.RefName]bool{}
+	var masked []api.UpdateEntry
+	for _, entry := range stored {
+		named[entry.Ref] = true
+		if !entry.Ref.Valid() {
+			masked = append(masked, entry)
+		}
+	}
+	for _, u := range updates {
+		standsFor := func(entry api.UpdateEntry) bool {
+			return entry.Old == u.Old && entry.New == u.New && redact.MayStandFor(string(entry.Ref), string(u.Ref))
+		}
+		if named[u.Ref] || slices.ContainsFunc(masked, standsFor) {
+			found = append(found, u)
+		}
+	}
+	return found
 }
 
 func (i *Issuer) record(outcome review.Outcome) error {

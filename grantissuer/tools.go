@@ -12,6 +12,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
@@ -75,7 +76,8 @@ func (t *toolCall) readArgs(ctx context.Context) error {
 	if err := secrets.Mask(ctx, &masked.Title, &masked.Body, &masked.Query, &masked.Path, &masked.Head); err != nil {
 		return err
 	}
-	t.describe(describeArgs(t.Args), describeArgs(masked))
+	shown := describeArgs(redact.Strings(masked))
+	t.describe(describeArgs(t.Args), shown, shown)
 	if t.entry.Repo = t.Args.Repo; masked != t.Args && t.Tool.Spec().Writes {
 		return refuse("secret found in the arguments of %s; remove it and call again", t.Tool)
 	}
@@ -174,7 +176,8 @@ func (t *toolCall) run(ctx context.Context) (json.RawMessage, error) {
 		return result, err
 	}
 	outcome := t.outcome()
-	if outcome.Note = safetext.Cut(string(result), 300); err != nil {
+	outcome.Note = safetext.Cut(redact.Text(string(result)), 300)
+	if err != nil {
 		outcome.Note = "failed: " + err.Error()
 	}
 	t.recordOutcome(outcome)

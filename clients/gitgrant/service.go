@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"os"
 	"strings"
 
@@ -40,7 +39,7 @@ func serviceCommand() *cobra.Command {
 				return nil
 			}
 			run := func(ctx context.Context, log io.Writer) error {
-				return service.Run(ctx, home, system, slog.New(slog.NewTextHandler(log, nil)))
+				return service.Run(ctx, home, system, service.NewLog(log))
 			}
 			if system {
 				return asSystemService(cmd.Context(), cmd.ErrOrStderr(), run)

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,9 +10,9 @@ import (
 	"github.com/gitgrant/gitgrant/internal/forge"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/redact"
 	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 // Simulate runs a scenario through the code that decides real requests.
@@ -27,10 +26,11 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	}
 	record := api.Entry{Event: api.EventDecision, User: s.User, Op: scenario.Op}
 	var d Decision
+	var recorded string
 	var err error
 	if scenario.Op == api.OpCommand {
-		d, record.Text = p.DecideCommand(s.User, scenario.Command), scenario.Command
-		record.Ruling, err = d.Ruling, secrets.Mask(context.Background(), &record.Text)
+		command := p.DecideCommand(s.User, scenario.Command)
+		d, record.Ruling, recorded = command.Decision, command.Ruling, command.Recorded
 	} else {
 		d, err = p.simulateAtRepo(scenario, s, &record)
 	}
@@ -42,7 +42,12 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	} else if d.Held() {
 		record.Event = api.EventHold
 	}
-	return api.Simulation{Effect: d.Effect, Role: record.Role, Rules: d.Rules, Needs: TermsOf(d).Needs.String(), Reason: d.Reason, Record: record}, nil
+	simulation := redact.Strings(api.Simulation{
+		Effect: d.Effect, Role: record.Role, Rules: d.Rules, Needs: TermsOf(d).Needs.String(), Reason: d.Reason,
+		Record: record,
+	})
+	simulation.Record.Text = recorded
+	return simulation, nil
 }
 
 func (p *Policy) simulateAtRepo(scenario api.Scenario, s Subject, record *api.Entry) (d Decision, _ error) {

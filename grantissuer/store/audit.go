@@ -46,8 +46,10 @@ func (r Reader) HasRecords() (bool, error) {
 	return last.Seq > 0, err
 }
 
-// Audit appends an entry to the chain. It sets the time, and the id where there is none.
-func (tx *Tx) Audit(entry api.Entry) error {
+// Audit appends an entry to the chain, with its secrets masked. It sets the time, and the id where there is none.
+func (tx *Tx) Audit(entry api.Entry) error { return tx.appendMasked(maskedEntry(entry)) }
+
+func (tx *Tx) appendMasked(entry api.Entry) error {
 	if tx.head == nil {
 		last, err := tx.lastHead()
 		if err != nil {
@@ -72,7 +74,8 @@ func (tx *Tx) Audit(entry api.Entry) error {
 
 // Audit appends one entry and returns once it is on disk.
 func (s *Store) Audit(entry api.Entry) error {
-	return s.writer.run(func(tx *Tx) error { return tx.Audit(entry) }, false)
+	masked := maskedEntry(entry) // here, so that the one writer does not wait for it
+	return s.writer.run(func(tx *Tx) error { return tx.appendMasked(masked) }, false)
 }
 
 // Records returns audit records, oldest first.

@@ -19,7 +19,7 @@ type Notice struct {
 
 // AddNotice queues word of a request, whose change the transaction has just audited.
 func (tx *Tx) AddNotice(request api.Request) error {
-	body, err := json.Marshal(request)
+	body, err := json.Marshal(maskedRequest(request))
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 // AddRequest opens a request that retries find by key.
 func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detail) error {
-	body, err := json.Marshal(details)
+	body, err := json.Marshal(maskedDetails(details))
 	if err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detai
 
 // SaveRequest stores a changed request.
 func (tx *Tx) SaveRequest(request api.Request) error {
-	body, err := json.Marshal(request)
+	body, err := json.Marshal(maskedRequest(request))
 	if err != nil {
 		return err
 	}

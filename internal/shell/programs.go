@@ -67,7 +67,7 @@ func (f *finder) command(words []word, input *word) error {
 	case name == "git":
 		return f.git(args)
 	case dashed:
-		return f.git(append([]word{{subcommand, true}}, args...))
+		return f.git(append([]word{{text: subcommand, known: true}}, args...))
 	case name == "find":
 		if at := slices.IndexFunc(args, func(w word) bool { return strings.HasPrefix(w.text, "-exec") || strings.HasPrefix(w.text, "-ok") }); at >= 0 {
 			f.add(name, args)
@@ -80,6 +80,8 @@ func (f *finder) command(words []word, input *word) error {
 
 func (f *finder) add(name string, args []word) {
 	f.commands = append(f.commands, strings.TrimSuffix(name+" "+join(args).text, " "))
+	f.names = append(f.names, commandName(name, args))
+	f.outlines = append(f.outlines, outline(name, args))
 }
 
 // inner takes a script that stands in an argument. A variable in it shows as itself, and is judged where it stands.

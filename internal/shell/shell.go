@@ -4,6 +4,7 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
@@ -37,21 +38,43 @@ func Commands(script string) ([]string, error) {
 type word struct {
 	text  string
 	known bool
+	// outline, where set, is text without the commands that are substituted into it.
+	outline string
 }
 
 type finder struct {
 	commands           []string
 	depth, size, words int
+	// names and outlines have an item for each command.
+	names, outlines []string
+	setsVariables   bool // in a statement that is no command, which no rule can match
 }
 
-func (f *finder) script(text string) (err error) {
-	defer func() { f.depth-- }()
-	if f.depth, f.size = f.depth+1, f.size+len(text); f.depth > maxDepth || f.size > 4*MaxSize || len(text) > MaxSize || strings.Count(text, "(") > maxBrackets {
-		return errors.New("it is too long or too deeply nested; put it in a file")
+var errTooLarge = errors.New("it is too long or too deeply nested; put it in a file")
+
+// Parse parses a script within the limits. Its error quotes nothing of the script, since refusals are recorded.
+func Parse(text string) (*syntax.File, error) {
+	if len(text) > MaxSize || strings.Count(text, "(") > maxBrackets {
+		return nil, errTooLarge
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
 	if err != nil {
-		return fmt.Errorf("it is not valid shell (%s); correct it", safetext.Cut(err.Error(), 200))
+		position, _, _ := strings.Cut(err.Error(), ": ")
+		return nil, fmt.Errorf("it is not valid shell (at %s); correct it", safetext.Cut(position, 20))
+	}
+	return file, nil
+}
+
+func (f *finder) script(text string) error {
+	f.depth++
+	defer func() { f.depth-- }()
+	f.size += len(text)
+	if f.depth > maxDepth || f.size > 4*MaxSize {
+		return errTooLarge
+	}
+	file, err := Parse(text)
+	if err != nil {
+		return err
 	}
 	nesting := 0
 	syntax.Walk(file, func(node syntax.Node) bool {
@@ -72,6 +95,9 @@ func (f *finder) script(text string) (err error) {
 
 func (f *finder) statement(stmt *syntax.Stmt, source string) error {
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if _, declares := stmt.Cmd.(*syntax.DeclClause); declares || ok && len(call.Args) == 0 {
+		f.setsVariables = true
+	}
 	if !ok {
 		return nil
 	}
@@ -104,7 +130,8 @@ var (
 )
 
 func wordOf(parts []syntax.WordPart, quoted bool, source string) word {
-	var text strings.Builder
+	var text, outline strings.Builder
+	both := io.MultiWriter(&text, &outline)
 	known := true
 	for _, part := range parts {
 		switch part := part.(type) {
@@ -113,22 +140,28 @@ func wordOf(parts []syntax.WordPart, quoted bool, source string) word {
 			if quoted {
 				escapes = quotedEscapes
 			}
-			text.WriteString(escapes.ReplaceAllString(part.Value, "$1"))
+			fmt.Fprint(both, escapes.ReplaceAllString(part.Value, "$1"))
 			known = known && (quoted || !strings.ContainsAny(part.Value, "*?") && (!strings.Contains(part.Value, "[") || !strings.Contains(part.Value, "]")))
 		case *syntax.SglQuoted:
 			value, err := expand.Literal(nil, &syntax.Word{Parts: []syntax.WordPart{part}})
-			text.WriteString(value)
+			fmt.Fprint(both, value)
 			known = known && err == nil
 		case *syntax.DblQuoted:
 			inner := wordOf(part.Parts, true, source)
 			text.WriteString(inner.text)
+			outline.WriteString(inner.outline)
 			known = known && inner.known
 		default:
-			text.WriteString(source[part.Pos().Offset():min(part.End().Offset(), part.Pos().Offset()+200)])
+			expansion := source[part.Pos().Offset():min(part.End().Offset(), part.Pos().Offset()+200)]
+			text.WriteString(expansion)
+			if strings.ContainsAny(expansion, "(`") {
+				expansion = "$(…)"
+			}
+			outline.WriteString(expansion)
 			known = false
 		}
 	}
-	return word{text.String(), known}
+	return word{text.String(), known, outline.String()}
 }
 
 func join(words []word) word {
@@ -136,5 +169,5 @@ func join(words []word) word {
 	for i, w := range words {
 		texts[i], known = w.text, known && w.known
 	}
-	return word{strings.Join(texts, " "), known}
+	return word{text: strings.Join(texts, " "), known: known}
 }

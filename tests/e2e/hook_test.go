@@ -52,7 +52,8 @@ func TestShellGate(t *testing.T) {
 	secret := newSecret()
 	equal(t, "an allowed command", denial(w.hook("echo "+secret+" && git -C x push origin agent/x")), "")
 	record := w.records(api.EventDecision)[0]
-	equal(t, "the record", fmt.Sprint(record.User, " ", record.Harness, " ", record.Text, record.Rules, record.Effect), "ada claude-code/unknown echo [secret] && git -C x push origin agent/x[own-pushes]allow")
+	equal(t, "the record", fmt.Sprint(record.User, " ", record.Harness, " ", record.Text, record.Rules, record.Effect),
+		"ada claude-code/unknown echo; git push origin agent/x[own-pushes]allow")
 	contains(t, denial(w.hook("ls; env A=1 sh -c 'git -C x push'")), "no rule allows `git push`")
 	contains(t, denial(w.hook("npm publish")), "Releases go through CI.")
 	w.hook("npm publish", "codex").fails("Releases go through CI.")
