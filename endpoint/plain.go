@@ -47,7 +47,7 @@ func (rules PlainRules) refusal(facts *review.Facts, ref review.RefFacts) string
 	}
 	for _, finding := range facts.AllFindings(ref) {
 		if !slices.Contains(rules.Secrets, finding.Detector) && !slices.Contains(rules.Secrets, finding.Fingerprint) {
-			return finding.Refusal()
+			return finding.Refusal("the endpoint's operator for `allow_secrets " + finding.Fingerprint + "`")
 		}
 	}
 	return ""

@@ -13,6 +13,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/secrets"
 )
 
 const (
@@ -45,6 +46,10 @@ func (c fileChange) versions() versions {
 	}
 }
 
+func newDiffSet(changes map[comparison][]fileChange) *diffSet {
+	return &diffSet{changes: changes, listed: map[comparison]int{}, files: map[versions]*fileDiff{}}
+}
+
 func (s *diffSet) shown(c comparison) []fileChange { return s.changes[c][:s.listed[c]] }
 
 // text returns one diff, and whether any of it is left out.
@@ -70,10 +75,11 @@ func (d *description) writeDiffs(ctx context.Context) (*diffSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &diffSet{listed: map[comparison]int{}, files: map[versions]*fileDiff{}}
-	if s.changes, err = d.listChanges(ctx, stored); err != nil {
+	changes, err := d.listChanges(ctx, stored)
+	if err != nil {
 		return nil, err
 	}
+	s := newDiffSet(changes)
 	copies := map[comparison]int{}
 	for _, c := range stored {
 		copies[c]++
@@ -130,8 +136,18 @@ func (d *description) listChanges(ctx context.Context, stored []comparison) (map
 		return nil, err
 	}
 	more, err := d.diffTree(ctx, renamed, withRenames)
+	if err != nil {
+		return nil, err
+	}
 	maps.Copy(changes, more)
-	return changes, err
+	for _, list := range changes {
+		for n := range list {
+			if err := secrets.Mask(ctx, &list[n].path, &list[n].renamedFrom); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return changes, nil
 }
 
 // list names as many of a comparison's changes as there is room for, and returns the room that is left.
@@ -178,7 +194,7 @@ func (d *description) compareFiles(ctx context.Context, files []*fileDiff) error
 		if compared > maxCompared {
 			break
 		}
-		if err := d.compareFile(ctx, file); err != nil && !errors.Is(err, patch.ErrTooLarge) {
+		if err := d.compareFile(ctx, file); err != nil {
 			return err
 		}
 	}
@@ -208,11 +224,16 @@ func (d *description) compareFile(ctx context.Context, file *fileDiff) error {
 	if err != nil {
 		return err
 	}
+	return file.compare(ctx, before, after, d.budget)
+}
+
+func (file *fileDiff) compare(ctx context.Context, before, after patch.View, budget *patch.Budget) error {
 	file.binary = before.Binary || after.Binary
 	hunks, err := patch.Hunks(ctx, file.after.Path, before, after)
-	if err == nil {
-		file.hunks = d.budget.Add(hunks, file.copies)
+	if errors.Is(err, patch.ErrTooLarge) {
+		return nil
 	}
+	file.hunks = budget.Add(hunks, file.copies)
 	return err
 }
 

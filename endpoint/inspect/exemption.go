@@ -24,8 +24,10 @@ func (in *Inspection) applyExemption(ctx context.Context, refs []*refState) (err
 			in.tangled = append(in.tangled, review.RefFacts{Update: ref.Update, Change: ref.Change})
 		}
 	}
-	in.Facts.Exemption, err = in.askExemption(ctx)
-	if err != nil {
+	if len(in.tangled) == 0 {
+		return nil
+	}
+	if err := in.needExemption(ctx); err != nil {
 		return err
 	}
 	own, guarded := setOf(in.Facts.Exemption.Own), setOf(in.Facts.Exemption.Guarded)
@@ -61,13 +63,24 @@ func setOf[T comparable](items []T) map[T]bool {
 	return set
 }
 
-func (in *Inspection) askExemption(ctx context.Context) (review.Exemption, error) {
-	if len(in.tangled) == 0 {
-		return review.Exemption{}, nil
+// needExemption asks once. Most pushes never need to.
+func (in *Inspection) needExemption(ctx context.Context) (err error) {
+	if !in.asked {
+		in.asked = true
+		in.Facts.Exemption, err = in.askExemption(ctx)
 	}
+	return err
+}
+
+func (in *Inspection) secretsMayMove(ctx context.Context) (bool, error) {
+	err := in.needExemption(ctx)
+	return in.Facts.Exemption.SecretsMayMove, err
+}
+
+func (in *Inspection) askExemption(ctx context.Context) (review.Exemption, error) {
 	var branches []gitwire.RefName
 	for _, ref := range in.q.Refs {
-		if ref.Name.IsBranch() {
+		if len(in.tangled) > 0 && ref.Name.IsBranch() {
 			branches = append(branches, ref.Name)
 		}
 	}
@@ -76,9 +89,13 @@ func (in *Inspection) askExemption(ctx context.Context) (review.Exemption, error
 
 // Outdated reports whether the policy now gives another exemption than the one that went into the facts.
 func (in *Inspection) Outdated(ctx context.Context) (bool, error) {
+	if !in.asked {
+		return false, nil
+	}
 	now, err := in.askExemption(ctx)
 	used := in.Facts.Exemption
-	return !slices.Equal(now.Own, used.Own) || !slices.Equal(now.Guarded, used.Guarded), err
+	sameBranches := slices.Equal(now.Own, used.Own) && slices.Equal(now.Guarded, used.Guarded)
+	return !sameBranches || now.SecretsMayMove != used.SecretsMayMove, err
 }
 
 // bases returns the newest commits that the tips share with the sources. None is an ancestor of another.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
@@ -32,13 +31,13 @@ type Inspection struct {
 	refs       []*refState
 	defaultTip gitwire.OID
 	tangled    []review.RefFacts             // the updates for which the exemption was asked
+	asked      bool                          // whether Facts.Exemption is the issuer's answer
 	sources    []gitwire.OID                 // the tips from which an own branch may take what it likes
 	parents    map[gitwire.OID][]gitwire.OID // of the commits that are new to the repository
 	fresh      map[gitwire.OID]bool          // every object that is new to the repository
 	answers    answers
 	commitAt   map[gitwire.OID]int // places in Facts.Commits
 	diffs      map[comparison][]fileChange
-	matches    map[string][]secrets.Match // by object
 	pointers   map[gitwire.OID]lfs.Object // the new blobs that are LFS pointers
 }
 
@@ -154,7 +153,7 @@ func (in *Inspection) resolve(updates []gitwire.Update) error {
 		ref.newTip, ref.tags = peel(u.New)
 		switch {
 		case !u.Old.IsZero() && kinds[u.Old] == "missing":
-			return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("the mirror lacks %s", u.Old)}
+			return missingFromMirror(u.Old)
 		case u.New.IsZero():
 			in.refs = append(in.refs, ref)
 		case kinds[u.New] == "missing":

@@ -2,34 +2,13 @@ package inspect
 
 import (
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/secrets"
 )
-
-// readSmallBlob judges an LFS pointer by what it stands for: that size, and the secrets in that content.
-func (in *Inspection) readSmallBlob(obj object, c *content, scanner *secrets.Scanner) error {
-	text, err := obj.text()
-	if err == nil {
-		err = scanner.Scan(string(obj.id), c.paths[obj.id], strings.NewReader(text), obj.size)
-	}
-	object, isPointer := lfs.ParsePointer(text)
-	if err != nil || !isPointer {
-		return err
-	}
-	c.sizes[obj.id] = max(object.Size, obj.size)
-	in.pointers[obj.id] = object
-	stored := in.q.LFS[object]
-	if stored == nil {
-		return nil
-	}
-	return scanner.Scan(string(obj.id), c.paths[obj.id], io.NewSectionReader(stored, 0, object.Size), object.Size)
-}
 
 // Pointer is a new LFS pointer in a commit that a ref gains.
 type Pointer struct {

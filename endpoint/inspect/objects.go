@@ -76,6 +76,11 @@ func (o objects) each(ids []gitwire.OID, read func(object) error) error {
 // failure prefers what git said to the broken pipe that followed.
 func (o objects) failure(err error) error { return errors.Join(o.Wait(), err) }
 
+// missingFromMirror is an error of git's kind, so that the mirror is checked for damage.
+func missingFromMirror(id gitwire.OID) error {
+	return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("the mirror lacks %s", id)}
+}
+
 // sizesOf returns the size of each object, without reading any.
 func (in *Inspection) sizesOf(ctx context.Context, ids []gitwire.OID) (map[gitwire.OID]int64, error) {
 	sizes := map[gitwire.OID]int64{}
@@ -86,7 +91,7 @@ func (in *Inspection) sizesOf(ctx context.Context, ids []gitwire.OID) (map[gitwi
 		id, size, _ := strings.Cut(line, " ")
 		sizes[gitwire.OID(id)], err = strconv.ParseInt(size, 10, 64)
 		if err != nil {
-			return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("object %s is %s", id, size)}
+			return missingFromMirror(gitwire.OID(id))
 		}
 		return nil
 	}, "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")

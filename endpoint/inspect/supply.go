@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/lfs"
 	"github.com/gitgrant/gitgrant/internal/review"
@@ -130,6 +131,9 @@ func (q *Quarantine) placeBlobs(
 type Supply struct {
 	// Facts tell it as if each ref gained the commits that point to the content, with only those files.
 	Facts review.Facts
+
+	content map[lfs.Object]*io.SectionReader
+	objects []lfs.Object // the one that each of the commits points to
 }
 
 // InspectSupply scans the content in q.LFS, each object of which must be among those found.
@@ -145,6 +149,7 @@ func (q *Quarantine) InspectSupply(
 	}
 	facts := review.Facts{Supplied: objects}
 	var ids []gitwire.OID
+	var pointed []lfs.Object
 	for _, u := range updates {
 		ref := review.RefFacts{Update: u, Change: review.PossibleChanges(u)[0]}
 		for _, object := range objects {
@@ -159,6 +164,7 @@ func (q *Quarantine) InspectSupply(
 				ref.Commits = append(ref.Commits, len(facts.Commits))
 				facts.Commits = append(facts.Commits, commit)
 				ids = append(ids, at.commit)
+				pointed = append(pointed, object)
 			}
 		}
 		facts.Refs = append(facts.Refs, ref)
@@ -173,13 +179,13 @@ func (q *Quarantine) InspectSupply(
 		c := &facts.Commits[n]
 		c.Author, c.Email, c.Message = parsed[c.ID].Author, parsed[c.ID].Email, parsed[c.ID].Message
 	}
-	return &Supply{facts}, err
+	return &Supply{facts, q.LFS, pointed}, err
 }
 
 func (q *Quarantine) scanSupply(
 	ctx context.Context, found map[lfs.Object]*Pointed,
 ) (map[string][]secrets.Match, error) {
-	scanner, err := secrets.NewScanner(ctx)
+	scanner, err := secrets.NewScanner[string](ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +194,8 @@ func (q *Quarantine) scanSupply(
 		for _, at := range pointed.places {
 			paths = append(paths, at.path)
 		}
-		err = scanner.Scan(object.String(), paths, io.NewSectionReader(q.LFS[object], 0, object.Size), object.Size)
+		content := secrets.Content{ID: object.String(), Paths: paths}
+		err = scanner.Scan(content.ID, content, io.NewSectionReader(q.LFS[object], 0, object.Size), object.Size)
 		if err != nil {
 			break
 		}
@@ -203,23 +210,58 @@ func (q *Quarantine) scanSupply(
 // Outdated reports false, since the facts of a supply leave nothing out.
 func (*Supply) Outdated(context.Context) (bool, error) { return false, nil }
 
-// Details names the files that get their content. Like any LFS content, it has no diff.
-func (s *Supply) Details(_ context.Context, refs []gitwire.RefName) ([]review.Detail, error) {
+// Details shows each file that gets its content as if it were new.
+func (s *Supply) Details(ctx context.Context, refs []gitwire.RefName) ([]review.Detail, error) {
+	budget := patch.NewBudget()
 	var details []review.Detail
+	var sets []*diffSet
 	for _, ref := range s.Facts.Refs {
 		if !slices.Contains(refs, ref.Ref) {
 			continue
 		}
-		var paths []string
-		for _, at := range ref.Commits {
-			paths = append(paths, s.Facts.Commits[at].Files[0].Path)
+		set, err := s.writeDiff(ctx, ref, budget)
+		if err != nil {
+			return nil, err
 		}
-		slices.Sort(paths)
-		paths = slices.Compact(paths)
+		paths := slices.Sorted(maps.Keys(pathsOf(set.changes[comparison{}])))
+		sets = append(sets, set)
 		details = append(details, review.Detail{
 			Update: ref.Update, Change: ref.Change, Findings: s.Facts.AllFindings(ref),
 			Files: review.Listing[string]{Items: paths, Total: len(paths)},
 		})
 	}
+	budget.Settle()
+	for n, set := range sets {
+		details[n].Diff, details[n].DiffCut = set.text(comparison{})
+	}
 	return details, nil
+}
+
+// writeDiff returns the ref's one diff, under the zero comparison.
+func (s *Supply) writeDiff(ctx context.Context, ref review.RefFacts, budget *patch.Budget) (*diffSet, error) {
+	var changes []fileChange
+	objects := map[versions]lfs.Object{}
+	for _, at := range ref.Commits {
+		change := fileChange{
+			path: s.Facts.Commits[at].Files[0].Path, oldMode: patch.Absent, newMode: patch.Plain,
+			before: []gitwire.OID{gitwire.SHA256.Zero()}, after: gitwire.OID(s.objects[at].OID),
+		}
+		if _, listed := objects[change.versions()]; !listed {
+			objects[change.versions()] = s.objects[at]
+			changes = append(changes, change)
+		}
+	}
+	set := newDiffSet(map[comparison][]fileChange{{}: changes})
+	set.list(comparison{}, 1, maxHeaders)
+	for v, file := range set.files {
+		object := objects[v]
+		view, err := patch.Read(io.NewSectionReader(s.content[object], 0, object.Size), object.Size)
+		if err != nil {
+			return nil, err
+		}
+		if err := file.compare(ctx, patch.View{}, view, budget); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
 }

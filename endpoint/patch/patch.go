@@ -25,8 +25,9 @@ var ErrTooLarge = errors.New("the file is too large to compare")
 // Mode is a tree entry's mode, in octal.
 type Mode string
 
-// The modes that are not a plain file's.
+// The modes that matter here.
 const (
+	Plain     Mode = "100644"
 	Absent    Mode = "000000"
 	Symlink   Mode = "120000"
 	Submodule Mode = "160000"

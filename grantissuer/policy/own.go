@@ -11,6 +11,7 @@ import (
 
 // Exemption says which of the pushed refs are the user's own branches, and which of the upstream's are guarded.
 func (p PushPolicy) Exemption(refs []review.RefFacts, branches []gitwire.RefName) (e review.Exemption) {
+	e.SecretsMayMove = len(p.policy.confining(p.subject.Repo.Name)) == 0
 	for _, ref := range refs {
 		if p.owns(ref.Ref, ref.Change) {
 			e.Own = append(e.Own, ref.Ref)
@@ -31,7 +32,7 @@ func (p PushPolicy) Exemption(refs []review.RefFacts, branches []gitwire.RefName
 // Gives reports whether the policy gives all the exemption that went into the facts. After a reload it may not.
 func (p PushPolicy) Gives(facts *review.Facts) bool {
 	used := facts.Exemption
-	if len(used.Own) == 0 {
+	if len(used.Own) == 0 && !used.SecretsMayMove {
 		return true
 	}
 	own := map[gitwire.RefName]bool{}
@@ -40,7 +41,8 @@ func (p PushPolicy) Gives(facts *review.Facts) bool {
 	}
 	refs := slices.DeleteFunc(slices.Clone(facts.Refs), func(ref review.RefFacts) bool { return !own[ref.Ref] })
 	given := p.Exemption(refs, used.Guarded)
-	return len(given.Own) == len(refs) && len(given.Guarded) == len(used.Guarded)
+	return len(given.Own) == len(refs) && len(given.Guarded) == len(used.Guarded) &&
+		(given.SecretsMayMove || !used.SecretsMayMove)
 }
 
 // couldGiveBranches reports whether the rule allows pushes to some branch whatever they hold.

@@ -7,6 +7,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/api"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/reponame"
 	"github.com/gitgrant/gitgrant/internal/review"
 	"github.com/gitgrant/gitgrant/internal/safetext"
 )
@@ -103,6 +104,7 @@ type judge struct {
 	Decision
 	policy *Policy
 	user   string
+	repo   reponame.Name
 	ref    gitwire.RefName
 	change review.Change
 	rules  []*rule // those that match the ref, up to refRule
@@ -114,7 +116,7 @@ type judge struct {
 }
 
 func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
-	j := &judge{policy: p.policy, user: p.subject.User, ref: ref, change: change}
+	j := &judge{policy: p.policy, user: p.subject.User, repo: p.subject.Repo.Name, ref: ref, change: change}
 	j.mayRead = func() bool { return p.policy.MayRead(p.subject) }
 	for _, r := range p.rules {
 		if !r.matchesRef(ref, change, j.user) {
@@ -222,30 +224,4 @@ func (j *judge) describe(file review.File, rules ...*rule) string {
 		return text + " with this commit author or message"
 	}
 	return text
-}
-
-// decideFindings runs first match over the rules on secrets. A finding that none matches refuses the ref.
-func (j *judge) decideFindings(rules []*rule, commit *review.Commit, findings []review.Finding) {
-	for _, finding := range findings {
-		var by *rule
-		for _, r := range rules {
-			if !r.matchesRef(j.ref, j.change, j.user) || !r.matchesCommit(commit, j.user) || !r.matchesFile(review.File{Path: finding.Path}, j.user) ||
-				!r.secretPatterns.match(finding.Detector, j.user) && !r.secretPatterns.match(finding.Fingerprint, j.user) {
-				continue
-			}
-			if !r.ReportOnly {
-				by = r
-				break
-			}
-			j.report(r, r.Effect)
-		}
-		switch {
-		case by == nil:
-			j.deny(nil, finding.Refusal())
-		case by.Effect == api.Deny:
-			j.deny(by, by.refusal("does not allow the secret "+finding.String(), "remove it from that commit and push again"))
-		default:
-			j.policy.pass(&j.Decision, by, j.user)
-		}
-	}
 }

@@ -2,11 +2,14 @@ package review
 
 import "github.com/gitgrant/gitgrant/internal/gitwire"
 
-// Exemption is the one part of what a ref gains that is not judged: on a user's own branch,
+// Exemption is what an inspection may leave out. Chiefly that is, on a user's own branch,
 // what comes unchanged from the default branch or from a branch that no agent can change freely.
 type Exemption struct {
 	Own     []gitwire.RefName `json:"own,omitempty"`     // among the pushed refs
 	Guarded []gitwire.RefName `json:"guarded,omitempty"` // among the upstream's branches
+	// SecretsMayMove is set where no rule confines a secret to some paths.
+	// One that the repository holds is then no finding, wherever it goes.
+	SecretsMayMove bool `json:"secrets_may_move,omitempty"`
 }
 
 // ExemptionQuery asks for the Exemption of a push.

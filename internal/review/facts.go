@@ -77,7 +77,7 @@ type RefFacts struct {
 	Files []File `json:"files,omitempty"`
 	// ByMerge is set where the forge is to make the change, by merging a pull request.
 	ByMerge bool `json:"by_merge,omitempty"`
-	// Findings are those in an annotated tag.
+	// Findings are those in the ref's name or its annotated tag.
 	Findings []Finding `json:"findings,omitempty"`
 }
 
@@ -106,29 +106,6 @@ const WorkflowsFolder = ".github/workflows"
 
 // IsWorkflow reports whether GitHub would run the file.
 func (f File) IsWorkflow() bool { return strings.HasPrefix(f.Path, WorkflowsFolder+"/") }
-
-// Finding is a secret in a push. It never holds the secret.
-type Finding struct {
-	Detector string      `json:"detector"`
-	Object   gitwire.OID `json:"object"`         // the commit or tag
-	Path     string      `json:"path,omitempty"` // empty for the object's own text
-	Line     int         `json:"line"`
-	// Fingerprint names this one value, so that a rule can exempt it.
-	Fingerprint string `json:"fingerprint"`
-}
-
-func (f Finding) String() string {
-	where := fmt.Sprintf("commit %s, file %s", f.Object.Short(), f.Path)
-	if f.Path == "" {
-		where = "the message of " + f.Object.Short()
-	}
-	return fmt.Sprintf("%s in %s, line %d (fingerprint %s)", f.Detector, where, f.Line, f.Fingerprint)
-}
-
-// Refusal is the sentence for a finding that nothing lets through.
-func (f Finding) Refusal() string {
-	return "secret found: " + f.String() + "; remove it from that commit and push again"
-}
 
 // AllFindings returns the findings in what a ref gains.
 func (f *Facts) AllFindings(ref RefFacts) []Finding {

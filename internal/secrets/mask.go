@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"regexp"
@@ -17,31 +16,38 @@ const Masked = "[secret]"
 
 var (
 	// keyLines are the lines of a key between its markers: the full ones, and a shorter last one.
-	keyLines = regexp.MustCompile(`([A-Za-z0-9+/=]{40,})|([A-Za-z0-9+/=]{12,})(?:\\[rn]|[^A-Za-z0-9])*?-----END`)
-	keyWords = regexp.MustCompile(`([A-Za-z0-9+/=_-]{12,})`)
+	// In wide text, zero bytes stand between their characters.
+	keyLines = regexp.MustCompile(`((?:[A-Za-z0-9+/=]\x00{0,3}){40,})|` +
+		`((?:[A-Za-z0-9+/=]\x00{0,3}){12,})(?:\\[rn]|[^A-Za-z0-9])*?-\x00{0,3}E\x00{0,3}N`)
+	keyWords = regexp.MustCompile(`((?:[A-Za-z0-9+/=_-]\x00{0,3}){12,})`)
 )
 
 // Find returns the secrets in the texts, which stand at the path if there is one.
-func Find(ctx context.Context, path string, texts ...[]byte) ([]Match, error) {
-	s, err := NewScanner(ctx)
+func Find(ctx context.Context, path string, texts ...[]byte) (matches []Match, _ error) {
+	rules, err := loadRules()
 	if err != nil {
 		return nil, err
 	}
-	var scanErr error
 	for _, text := range texts {
-		if scanErr == nil {
-			scanErr = s.Scan(path, []string{path}, bytes.NewReader(text), int64(len(text)))
+		for c := range chunksOf(text, span{0, len(text)}, 1) {
+			if err := context.Cause(ctx); err != nil {
+				return nil, err
+			}
+			matches = append(matches, rules.scan(c, file{paths: []string{path}})...)
+			if len(matches) > MaxMatches {
+				return nil, ErrTooMany
+			}
 		}
 	}
-	found, err := s.Wait()
-	return found[path], cmp.Or(scanErr, err)
+	return matches, nil
 }
 
 // NewMask returns what hides the matches in the text that they were found in. It works on single lines too.
 func NewMask(matches []Match) *strings.Replacer {
 	var hidden []string
 	for _, m := range matches {
-		hidden = append(hidden, m.hiddenParts()...)
+		hidden = append(hidden, m.keyParts(m.Secret)...)
+		hidden = append(hidden, m.keyParts(m.Saved)...)
 	}
 	slices.SortFunc(hidden, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
@@ -51,19 +57,19 @@ func NewMask(matches []Match) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// hiddenParts returns what masking replaces. A match between two markers takes in whatever
-// stands there, code too, so of such a match only what looks like a key is hidden.
-func (m Match) hiddenParts() (parts []string) {
+// keyParts returns what is secret in the match's Secret or Saved. A match between two markers
+// takes in whatever stands there, code too, so of such a match only what looks like a key counts.
+func (m Match) keyParts(text string) (parts []string) {
 	shape := keyWords
 	switch {
-	case m.WholeFile:
+	case m.WholeFile || text == "":
 		return nil
-	case m.Detector == "private-key":
+	case m.Detector == privateKeyRule:
 		shape = keyLines
-	case !strings.Contains(m.Secret, "\n"):
-		return []string{m.Secret}
+	case !strings.Contains(text, "\n"):
+		return []string{text}
 	}
-	for _, groups := range shape.FindAllStringSubmatch(m.Secret, -1) {
+	for _, groups := range shape.FindAllStringSubmatch(text, -1) {
 		parts = append(parts, cmp.Or(groups[1:]...))
 	}
 	return parts

@@ -1,18 +1,19 @@
 // Package secrets finds credentials in content with gitleaks' default rules.
-// Nothing in the content or its name can turn a rule off.
+//
+// Content is read in chunks, and each chunk in layers: as it stands, and with its escapes, wide characters and
+// base64 decoded. In each layer a sieve finds the places where some rule could start, a DFA of that rule says whether
+// it could match there, and only then does a regular expression run. Nothing in the content or its name can turn off
+// a rule for a specific kind of key.
 package secrets
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
+	"iter"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -20,7 +21,7 @@ import (
 
 const (
 	chunkSize = 512 << 10
-	// A secret is found if it lies within these distances of its rule's keyword.
+	// A secret is found if its rule's match lies within these distances of its start.
 	reachBack    = 1 << 10
 	reachForward = 16 << 10
 	// MaxMatches bounds one Scanner's matches.
@@ -30,87 +31,81 @@ const (
 // ErrTooMany ends a scan past MaxMatches.
 var ErrTooMany = fmt.Errorf("it holds more than %d secrets", MaxMatches)
 
-// Match is a secret. It must not leave the gateway's memory.
-type Match struct {
-	Detector string
-	Line     int
-	Secret   string
-	// WholeFile marks a kind of file that is a secret as such. Secret is then the content's id.
-	WholeFile bool
-}
-
-// Fingerprint names the value without giving it away.
-func (m Match) Fingerprint() string {
-	sum := sha256.Sum256([]byte(m.Secret))
-	return hex.EncodeToString(sum[:10])
-}
-
-// Scanner scans many contents on all cores, in bounded memory.
-type Scanner struct {
+// Scanner scans many contents on all cores, in bounded memory. Its callers name each content by a key.
+type Scanner[Key comparable] struct {
 	rules   *ruleSet
 	ctx     context.Context
 	workers errgroup.Group
 
 	mu      sync.Mutex
-	matches map[string][]Match
+	matches map[Key][]Match
 	count   int
 }
 
 // NewScanner returns a scanner. The caller must call Wait.
-func NewScanner(ctx context.Context) (*Scanner, error) {
+func NewScanner[Key comparable](ctx context.Context) (*Scanner[Key], error) {
 	rules, err := loadRules()
-	s := &Scanner{rules: rules, ctx: ctx, matches: map[string][]Match{}}
+	s := &Scanner[Key]{rules: rules, ctx: ctx, matches: map[Key][]Match{}}
 	s.workers.SetLimit(runtime.GOMAXPROCS(0))
 	return s, err
 }
 
-// Scan reads content of the given size, known by id and found at the given paths.
-func (s *Scanner) Scan(id string, paths []string, content io.Reader, size int64) error {
-	var skip []*rule
-	for _, r := range s.rules.rules {
-		if r.path != nil && !slices.ContainsFunc(paths, r.path.MatchString) {
-			skip = append(skip, r)
-		} else if r.pathOnly {
-			s.found(id, []Match{{Detector: r.id, Line: 1, Secret: id, WholeFile: true}})
-		}
-	}
-	var carry []byte
-	var wide bool
-	for line, from, left := 1, 0, size; left > 0; {
-		if err := s.check(); err != nil {
+// Content says what is scanned.
+type Content struct {
+	// ID stands for the secret where a kind of file is one as a whole.
+	ID    string
+	Paths []string
+}
+
+// Scan reads content of the given size.
+func (s *Scanner[Key]) Scan(key Key, content Content, r io.Reader, size int64) error {
+	s.checkNames(key, content)
+	return readChunks(r, size, func(c chunk) error { return s.start(key, content, c) })
+}
+
+// ScanEdit reads what an edit has changed in a content. The caller may use both texts again when it returns.
+func (s *Scanner[Key]) ScanEdit(key Key, content Content, before, after []byte) error {
+	s.checkNames(key, content)
+	for c := range editedChunks(before, after) {
+		c.text = bytes.Clone(c.text)
+		if err := s.start(key, content, c); err != nil {
 			return err
 		}
-		text := make([]byte, int64(len(carry))+min(left, chunkSize))
-		n, err := io.ReadFull(content, text[copy(text, carry):])
-		if err != nil {
-			return err
-		}
-		wide = wide || left == size && (bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")))
-		c, utf16 := chunk{text: text, from: from, to: len(text), line: line}, wide
-		if left -= int64(n); left > 0 {
-			c.to -= reachForward
-			carry, from = text[c.to-reachBack:], reachBack
-			line += bytes.Count(text[:c.to-reachBack], []byte("\n"))
-		}
-		s.workers.Go(func() error {
-			if s.found(id, s.rules.scan(c, skip)); utf16 {
-				s.found(id, s.rules.scan(c.narrowed(), skip))
-			}
-			return nil
-		})
 	}
 	return nil
 }
 
-func (s *Scanner) found(id string, matches []Match) {
-	if len(matches) > 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.matches[id], s.count = append(s.matches[id], matches...), s.count+len(matches)
+func (s *Scanner[Key]) checkNames(key Key, content Content) {
+	f := file{paths: content.Paths}
+	for _, r := range s.rules.rules {
+		if r.trigger == nil && f.isFor(r) {
+			s.found(key, []Match{{Detector: r.id, Line: 1, Secret: content.ID, WholeFile: true}})
+		}
 	}
 }
 
-func (s *Scanner) check() error {
+func (s *Scanner[Key]) start(key Key, content Content, c chunk) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	s.workers.Go(func() error {
+		s.found(key, s.rules.scan(c, file{paths: content.Paths}))
+		return nil
+	})
+	return nil
+}
+
+func (s *Scanner[Key]) found(key Key, matches []Match) {
+	if len(matches) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.matches[key] = append(s.matches[key], matches...)
+	s.count += len(matches)
+}
+
+func (s *Scanner[Key]) check() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.count > MaxMatches {
@@ -119,22 +114,49 @@ func (s *Scanner) check() error {
 	return context.Cause(s.ctx)
 }
 
-// Wait returns the matches by the id of their content, in the order of their lines.
-func (s *Scanner) Wait() (map[string][]Match, error) {
+// Wait returns the matches of each content, in the order of their lines.
+func (s *Scanner[Key]) Wait() (map[Key][]Match, error) {
 	_ = s.workers.Wait() // workers return no error
-	for id, matches := range s.matches {
-		slices.SortFunc(matches, func(a, b Match) int {
-			return cmp.Or(a.Line-b.Line, strings.Compare(a.Secret, b.Secret), cmp.Compare(rank(a), rank(b)), strings.Compare(a.Detector, b.Detector))
-		})
-		s.matches[id] = slices.CompactFunc(matches, func(a, b Match) bool { return a.Line == b.Line && a.Secret == b.Secret })
+	for _, matches := range s.matches {
+		slices.SortStableFunc(matches, func(a, b Match) int { return a.Line - b.Line })
 	}
 	return s.matches, s.check()
 }
 
-// rank puts a rule that knows the kind of secret before the one that guesses.
-func rank(m Match) int {
-	if m.Detector == genericRule {
-		return 1
+// readChunks cuts content into chunks, each with a text of its own.
+func readChunks(r io.Reader, size int64, take func(chunk) error) error {
+	var carry []byte
+	for line, from, left := 1, 0, size; left > 0; {
+		text := make([]byte, int64(len(carry))+min(left, chunkSize))
+		n, err := io.ReadFull(r, text[copy(text, carry):])
+		if err != nil {
+			return err
+		}
+		left -= int64(n)
+		c := chunk{text: text, from: from, to: len(text), line: line}
+		if left > 0 {
+			c.to -= reachForward
+			carry, from = text[c.to-reachBack:], reachBack
+			line += bytes.Count(text[:c.to-reachBack], []byte("\n"))
+		}
+		if err := take(c); err != nil {
+			return err
+		}
 	}
-	return 0
+	return nil
+}
+
+// chunksOf cuts a part of a text into chunks that share its bytes. The part starts on the given line.
+func chunksOf(text []byte, part span, line int) iter.Seq[chunk] {
+	return func(yield func(chunk) bool) {
+		for from := part.start; from < part.end; from += chunkSize {
+			to, start := min(from+chunkSize, part.end), max(from-reachBack, 0)
+			c := chunk{text: text[start:min(to+reachForward, len(text))], from: from - start, to: to - start, offset: start}
+			c.line = line - bytes.Count(text[start:from], []byte("\n"))
+			if !yield(c) {
+				return
+			}
+			line += bytes.Count(text[from:to], []byte("\n"))
+		}
+	}
 }

@@ -43,9 +43,9 @@ func privateKey() string {
 
 func scan(t *testing.T, path, text string) []Match {
 	t.Helper()
-	s, err := NewScanner(t.Context())
+	s, err := NewScanner[string](t.Context())
 	if err == nil {
-		err = s.Scan("id", []string{path}, strings.NewReader(text), int64(len(text)))
+		err = s.Scan("id", Content{ID: "id", Paths: []string{path}}, strings.NewReader(text), int64(len(text)))
 	}
 	found, waitErr := s.Wait()
 	if err != nil || waitErr != nil {
@@ -155,8 +155,9 @@ func TestRulesForCertainFiles(t *testing.T) {
 // Property 4: a scan that fails is never a pass.
 func TestFailedScanIsAnError(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	s, _ := NewScanner(ctx)
-	if s.Scan("cut", nil, iotest.ErrReader(os.ErrClosed), 10) == nil || s.Scan("short", nil, strings.NewReader("x"), 10) == nil {
+	s, _ := NewScanner[string](ctx)
+	if s.Scan("cut", Content{}, iotest.ErrReader(os.ErrClosed), 10) == nil ||
+		s.Scan("short", Content{}, strings.NewReader("x"), 10) == nil {
 		t.Error("unreadable content passes")
 	}
 	cancel()
