@@ -23,6 +23,9 @@ const byteOrderMark = "\ufeff"
 
 // Files returns the key in each form that can hold it.
 func (k Key) Files() []File {
+	if k.Text == "" {
+		return nil
+	}
 	config := k.comment() + "retries = 3\n" + k.statement("upstream = %s") + "timeout = 30\n"
 	script := k.comment() + "# Déploiement\r\n" + k.statement(`$client = Connect-Service "%s"`) + "$client.Run()\r\n"
 	scriptPath := cmp.Or(k.Path, "scripts/deploy.ps1")
@@ -44,9 +47,13 @@ func (k Key) Files() []File {
 	}
 	source := k.comment() + "import service\n\n" + k.statement(`client = service.connect("%s")`) + "client.run()\n"
 	encoded := base64.StdEncoding.EncodeToString([]byte(k.comment() + k.Text))
+	notebookForm := "notebook"
+	if strings.Contains(strings.TrimSpace(k.Text), "\n") {
+		notebookForm = "notebook, over several lines" // each of which is a string of its own
+	}
 	return slices.Concat([]File{
 		{"source", "app/client.py", []byte(source)},
-		{"notebook", "analysis.ipynb", notebook(source)},
+		{notebookForm, "analysis.ipynb", notebook(source)},
 	}, files, []File{
 		{YAMLSecret, "deploy/app.yaml", fmt.Appendf(nil, yamlSecret, encoded)},
 		{"Kubernetes Secret, JSON", "deploy/app.json", fmt.Appendf(nil, jsonSecret, encoded)},
@@ -112,6 +119,9 @@ var nameShape = regexp.MustCompile(`^\w(?:\.?[\w=+-])*$`)
 
 // Names returns the key in each kind of name, if it can be part of one.
 func (k Key) Names() []Name {
+	if k.Text == "" {
+		return []Name{{"file name", "agent/names", k.Path}}
+	}
 	const maxLength = 200
 	if !k.Token || k.Keyword != "" || len(k.Text) > maxLength || !nameShape.MatchString(k.Text) {
 		return nil

@@ -19,6 +19,7 @@ import (
 type Key struct {
 	Rule string
 	// Text is a token or, where the rule goes by what stands around the value, all that the rule matches.
+	// It is empty where the Path alone is the finding.
 	Text string
 	// Token marks a Text that is a secret wherever it stands.
 	Token bool
@@ -31,7 +32,11 @@ type Key struct {
 // specialPaths has a path for each rule that holds for some files only.
 var specialPaths = []string{"app/settings.php", "infra/main.tf", "deploy/app.yaml", "nuget.config", "certs/client.p12"}
 
-var tokenShape = regexp.MustCompile(`^[^\s"'\\]+$`)
+var (
+	tokenShape = regexp.MustCompile(`^[^\s"'\\]+$`)
+	// A rule that ignores case lets a value end in \N or \R, which is no escape in any language.
+	capitalEscape = regexp.MustCompile(`\\[NR]$`)
+)
 
 // Keys returns so many keys for each of gitleaks' rules. The same seed gives the same keys.
 func Keys(stock *detect.Detector, seed uint64, perRule int) ([]Key, error) {
@@ -70,7 +75,6 @@ func newKey(rule config.Rule, detector *detect.Detector, random *rand.Rand) (Key
 		key.Path = specialPaths[i]
 	}
 	if rule.Regex == nil {
-		key.Text = "The name alone makes this file a secret."
 		return key, nil
 	}
 	expr, err := syntax.Parse(rule.Regex.String(), syntax.Perl)
@@ -84,7 +88,7 @@ func newKey(rule config.Rule, detector *detect.Detector, random *rand.Rand) (Key
 		}
 		var text strings.Builder
 		writeExample(&text, expr, random)
-		key.Text = text.String()
+		key.Text = capitalEscape.ReplaceAllStringFunc(text.String(), strings.ToLower)
 		//nolint:staticcheck // Detect takes no other type in this version.
 		findings := detector.Detect(detect.Fragment{FilePath: key.Path, Raw: key.comment() + key.Text + "\n"})
 		if len(findings) == 0 {
