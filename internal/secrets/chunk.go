@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sync"
 )
 
 // span is a range of bytes.
@@ -187,9 +188,10 @@ func (p *pass) addWindow(r *rule, at int) {
 
 func (p *pass) scanWindows() {
 	for r, windows := range p.windows {
+		hasWord := sync.OnceValue(func() bool { return r.needsWord == nil || r.needsWord.MayMatch(p.layer.text, false) })
 		for _, w := range windows {
 			text := p.layer.text[w.start:w.end]
-			if !r.inWindow.MayMatch(text, false) {
+			if !r.inWindow.MayMatch(text, false) || !hasWord() {
 				continue
 			}
 			for _, groups := range r.regex.FindAllSubmatchIndex(text, -1) {

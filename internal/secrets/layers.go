@@ -214,7 +214,7 @@ func readEscape(text []byte) (char byte, length int) {
 	}
 	switch char := text[at]; char {
 	case 'n':
-		return '\n', at + 1
+		return '\n', at + 1 + nextString(text[at+1:])
 	case 'r':
 		return '\r', at + 1
 	case 't':
@@ -227,6 +227,20 @@ func readEscape(text []byte) (char byte, length int) {
 		return char, at + 1
 	}
 	return 0, 0
+}
+
+var betweenStrings = setOf(" \t\r\n,+")
+
+// nextString returns the length of what parts two strings that are lines of one text, as in a notebook's cell.
+func nextString(text []byte) int {
+	if !hasPrefix(text, `"`) {
+		return 0
+	}
+	end := 1 + betweenStrings.span(text[1:], 80)
+	if !hasPrefix(text[end:], `"`) || bytes.IndexByte(text[:end], '\n') < 0 {
+		return 0
+	}
+	return end + 1
 }
 
 // readHex reads a lead and two digits at a place.
@@ -249,7 +263,7 @@ var (
 )
 
 const (
-	minBase64 = 24
+	minBase64 = 16
 	// minWrapped is the shortest line that the next one is taken to continue.
 	minWrapped = 60
 	// maxLabel bounds the name in front of some base64 that is read along with it.

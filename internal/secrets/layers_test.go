@@ -38,7 +38,10 @@ func wrapped(text string) string {
 }
 
 var savings = map[string]func(string) string{
-	"JSON":            inJSON,
+	"JSON": inJSON,
+	"a notebook's cell": func(s string) string {
+		return strings.ReplaceAll(inJSON(strings.Replace(s, "=", "=\n", 1)), `\n`, "\\n\",\n    \"")
+	},
 	"JSON in JSON":    func(s string) string { return inJSON(inJSON(s)) },
 	"unicode escapes": strings.NewReplacer(`"`, `\u0022`, "\n", `\u000a`, "-", `\u002D`).Replace,
 	"HTML":            html.EscapeString,

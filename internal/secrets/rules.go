@@ -46,6 +46,8 @@ type rule struct {
 	inWindow           *dfa.DFA
 	linesBack, linesOn int
 
+	// needsWord, where set, must match somewhere in the chunk.
+	needsWord   *dfa.DFA
 	regex       *regexp.Regexp
 	secretGroup int
 	entropy     float64 // that a secret must exceed
@@ -69,6 +71,7 @@ type ruleSet struct {
 const (
 	genericRule    = "generic-api-key"
 	privateKeyRule = "private-key"
+	facebookRule   = "facebook-access-token"
 	kubernetesRule = "kubernetes-secret-yaml"
 
 	// leadIn starts gitleaks' rules on assignments. It changes no verdict, and would hide where a match starts.
@@ -80,8 +83,16 @@ const (
 
 // weakPrefixes names the rules whose keys start like ordinary code or base64, and so must stand alone.
 var weakPrefixes = []string{
-	"aws-amazon-bedrock-api-key-long-lived", "facebook-access-token", "facebook-page-access-token",
+	"aws-amazon-bedrock-api-key-long-lived", facebookRule, "facebook-page-access-token",
 	"sourcegraph-access-token", "square-access-token", "vault-service-token",
+}
+
+// strongPrefixes holds the unmistakable kinds of key among rules that also match weaker ones.
+var strongPrefixes = map[string]string{
+	"atlassian-api-token":      `ATATT3[\w=-]{186}`,
+	"sourcegraph-access-token": `sgp_(?:(?:[[:xdigit:]]{16}|local)_)?[[:xdigit:]]{40}`,
+	"square-access-token":      `sq0atp-[\w-]{22,60}`,
+	"vault-service-token":      `hvs\.[\w-]{90,120}`,
 }
 
 var loadRules = sync.OnceValues(func() (*ruleSet, error) {
@@ -94,7 +105,14 @@ var loadRules = sync.OnceValues(func() (*ruleSet, error) {
 		return nil, fmt.Errorf("read gitleaks' exceptions: %w", err)
 	}
 	set := new(ruleSet)
-	for index, config := range stock.Rules {
+	configs := stock.Rules
+	for _, config := range stock.Rules {
+		if key, has := strongPrefixes[config.ID]; has {
+			config.Regex = `\b(` + key + `)` + anyEnd
+			configs = append(configs, config)
+		}
+	}
+	for index, config := range configs {
 		r, starts, err := compileRule(config)
 		if err != nil {
 			return nil, fmt.Errorf("read gitleaks' rule %s: %w", config.ID, err)
@@ -158,6 +176,11 @@ func (r *rule) useWindows(expr string, keywords []string) (err error) {
 	switch {
 	case r.id == kubernetesRule: // its keyword, "secret", is all over ordinary manifests
 		trigger, r.linesBack, r.linesOn = `kind:[ \t]*["']?secret`, 40, 40
+	case r.id == facebookRule: // its keyword may be anywhere in the file
+		if r.needsWord, err = dfa.Anywhere("(?i)" + trigger); err != nil {
+			return err
+		}
+		trigger = `[|%][\w-]{27}`
 	case strings.Contains(expr, ".*"): // a command and the lines that continue it
 		r.linesBack, r.linesOn = 0, 10
 	}

@@ -25,21 +25,25 @@ type DFA struct {
 	classOf [256]uint8
 	classes int
 	// start is the first state, and midWord the first state between two letters, where a leading \b fails.
-	start, midWord *state
+	start, midWord state
+	// table holds a row for each state, with the next state for each class. It is
+	// replaced when it grows, so no entry of an older table names a row beyond it.
+	table atomic.Pointer[[]atomic.Uint32]
 
-	mu     sync.Mutex
-	states map[string]*state
+	mu      sync.Mutex
+	states  map[string]state
+	threads map[state][]uint32 // the instructions that wait for a character in each state
 }
 
-// state is a set of instructions that wait for a character.
-type state struct {
-	next    []atomic.Pointer[state] // by class
-	ends    bool                    // nothing that follows changes the answer
-	matches bool
-	threads []uint32
-}
+// state is the place of a row in the table. Those below the first row stand for themselves.
+type state uint32
 
-var yes = &state{ends: true, matches: true}
+const (
+	unknown state = iota // an entry that is not worked out yet
+	no
+	yes
+	firstRow
+)
 
 // AtStart returns a DFA for matches that start at a given place.
 func AtStart(expr string) (*DFA, error) { return compile(expr, false) }
@@ -56,7 +60,8 @@ func compile(expr string, anywhere bool) (*DFA, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &DFA{prog: prog, anywhere: anywhere, states: map[string]*state{}}
+	d := &DFA{prog: prog, anywhere: anywhere, states: map[string]state{}, threads: map[state][]uint32{}}
+	d.table.Store(new([]atomic.Uint32))
 	d.classify()
 	d.start = d.stateOf([]uint32{uint32(prog.Start)}, 0)
 	d.midWord = d.stateOf([]uint32{uint32(prog.Start)}, syntax.EmptyWordBoundary)
@@ -106,7 +111,7 @@ func takes(inst *syntax.Inst, b byte) bool {
 }
 
 // stateOf follows the instructions that take no character, but not an assertion that is known to fail.
-func (d *DFA) stateOf(pending []uint32, fails syntax.EmptyOp) *state {
+func (d *DFA) stateOf(pending []uint32, fails syntax.EmptyOp) state {
 	var threads []uint32
 	seen := map[uint32]bool{}
 	for len(pending) > 0 {
@@ -132,24 +137,39 @@ func (d *DFA) stateOf(pending []uint32, fails syntax.EmptyOp) *state {
 			threads = append(threads, pc)
 		}
 	}
+	if len(threads) == 0 && !d.anywhere {
+		return no
+	}
 	slices.Sort(threads)
 	key := fmt.Sprint(threads)
-	if d.states[key] == nil {
+	if d.states[key] == unknown {
 		if len(d.states) == maxStates {
 			return yes
 		}
-		next := make([]atomic.Pointer[state], d.classes)
-		d.states[key] = &state{next: next, threads: threads, ends: len(threads) == 0 && !d.anywhere}
+		d.states[key] = d.addRow()
+		d.threads[d.states[key]] = threads
 	}
 	return d.states[key]
 }
 
+func (d *DFA) addRow() state {
+	row := int(firstRow) + len(d.states)*d.classes
+	if old := *d.table.Load(); len(old) < row+d.classes {
+		grown := make([]atomic.Uint32, 2*(row+d.classes))
+		for i := range old {
+			grown[i].Store(old[i].Load())
+		}
+		d.table.Store(&grown)
+	}
+	return state(row)
+}
+
 // fill works out one entry of the table.
-func (d *DFA) fill(from *state, b byte) *state {
+func (d *DFA) fill(from state, b byte) state {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var pending []uint32
-	for _, pc := range from.threads {
+	for _, pc := range d.threads[from] {
 		inst := &d.prog.Inst[pc]
 		if takes(inst, b) {
 			pending = append(pending, inst.Out)
@@ -163,54 +183,50 @@ func (d *DFA) fill(from *state, b byte) *state {
 		pending = append(pending, uint32(d.prog.Start))
 	}
 	to := d.stateOf(pending, 0)
-	from.next[d.classOf[b]].Store(to)
+	(*d.table.Load())[int(from)+int(d.classOf[b])].Store(uint32(to))
 	return to
 }
 
-func (d *DFA) step(from *state, b byte) *state {
-	if to := from.next[d.classOf[b]].Load(); to != nil {
-		return to
+// walk returns the state after a text.
+func (d *DFA) walk(s state, text []byte) state {
+	table := *d.table.Load()
+	for _, b := range text {
+		if s < firstRow {
+			break
+		}
+
+		next := state(table[int(s)+int(d.classOf[b])].Load())
+		if next == unknown {
+			next = d.fill(s, b)
+			table = *d.table.Load()
+		}
+		s = next
 	}
-	return d.fill(from, b)
+	return s
 }
 
 // MayMatch reports whether the expression could match at the start of the text. With midWord, no word starts there.
 func (d *DFA) MayMatch(text []byte, midWord bool) bool {
-	s := d.start
 	if midWord {
-		s = d.midWord
+		return d.walk(d.midWord, text) == yes
 	}
-	for _, b := range text {
-		if s.ends {
-			break
-		}
-		next := s.next[d.classOf[b]].Load()
-		if next == nil {
-			next = d.fill(s, b)
-		}
-		s = next
-	}
-	return s.matches
+	return d.walk(d.start, text) == yes
 }
 
 // Starts lists the texts of three bytes of the alphabet with which a match could start, if there are at most limit.
 func (d *DFA) Starts(alphabet string, limit int) (starts []string, few bool) {
-	var walk func(s *state, text string)
-	walk = func(s *state, text string) {
+	var extend func(s state, text string)
+	extend = func(s state, text string) {
 		switch {
-		case len(starts) > limit || s.ends && !s.matches:
+		case len(starts) > limit || s == no:
 		case len(text) == 3:
 			starts = append(starts, text)
 		default:
 			for _, b := range []byte(alphabet) {
-				next := s
-				if !s.ends {
-					next = d.step(s, b)
-				}
-				walk(next, text+string(b))
+				extend(d.walk(s, []byte{b}), text+string(b))
 			}
 		}
 	}
-	walk(d.start, "")
+	extend(d.start, "")
 	return starts, len(starts) <= limit
 }
