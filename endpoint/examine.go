@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
@@ -32,6 +34,23 @@ func (ex *examined) close() {
 		ex.quarantine.Repo.Remove()
 	}
 	ex.mirror.Release()
+}
+
+// absorb gives the mirror what has landed: the client's pack where that holds nothing else, and otherwise
+// the one that went upstream. The mirror's work then owns the quarantine and the outgoing pack.
+func (ex *examined) absorb(sent io.Reader) {
+	quarantine, out := ex.quarantine, ex.outgoing
+	ex.quarantine, ex.outgoing = nil, nil
+	landed := func(ctx context.Context, into gitcmd.Repo) error {
+		if err := ex.inspection.HandOver(ctx, out.tips, into); !errors.Is(err, inspect.ErrMore) {
+			return err
+		}
+		return mirror.FromPack(sent)(ctx, into)
+	}
+	ex.mirror.Absorb(landed, 20*time.Millisecond, out.tips, func() {
+		out.close()
+		quarantine.Repo.Remove()
+	})
 }
 
 func (l Limits) inspection() inspect.Limits {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -49,8 +48,7 @@ func (p *push) forward(ctx context.Context, ex *examined, workflows bool) error 
 		}
 	}
 	if len(out.tips) > 0 && !slices.ContainsFunc(updates, func(u gitwire.Update) bool { return p.results[u.Ref] != review.Landed }) {
-		ex.outgoing = nil
-		ex.mirror.Absorb(pack, 20*time.Millisecond, out.tips, out.close)
+		ex.absorb(pack)
 	}
 	return nil
 }

@@ -65,7 +65,8 @@ type Quarantine struct {
 	// LFS holds the content that came with the push.
 	LFS map[lfs.Object]*io.SectionReader
 
-	trial map[gitwire.OID]bool // the commits that a trial merge has made
+	packName string               // of the upload, once it is indexed
+	trial    map[gitwire.OID]bool // the commits that a trial merge has made
 }
 
 // git returns the repository with git's memory bounded.
@@ -102,7 +103,10 @@ func (q *Quarantine) unpack(ctx context.Context) (int, error) {
 
 // index checks each object and each link strictly.
 func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
-	err := q.git().Run(ctx, pack, io.Discard, "-c", "core.fsync=none", "index-pack", "--stdin", "--strict", "--fix-thin")
+	out, err := q.git().Output(ctx, pack, "-c", "core.fsync=none", "index-pack", "--stdin", "--strict", "--fix-thin")
+	if printed := strings.Fields(out); err == nil && len(printed) == 2 { // "pack" and its checksum
+		q.packName = "pack-" + printed[1]
+	}
 	failure, ok := errors.AsType[*gitcmd.Error](err)
 	switch {
 	case !ok || strings.Contains(failure.Stderr, q.Repo.Dir) || strings.Contains(failure.Stderr, "No space left"):

@@ -75,7 +75,7 @@ func (m *Mirror) fill(tips, others []gitwire.OID) work {
 		if _, err := gitwire.CopyUntilPack(io.Discard, packets); err != nil {
 			return upstream.Failure("the upstream did not send the repository's history (%v); try again", err)
 		}
-		return m.add(ctx, packets.Data(io.Discard), missing)
+		return m.add(ctx, FromPack(packets.Data(io.Discard)), missing)
 	}
 }
 
@@ -109,9 +109,19 @@ func (m *Mirror) haves(listed []gitwire.OID) []gitwire.OID {
 	return gitwire.Distinct(haves)
 }
 
+// Source writes one pack and its index among a repository's packs.
+type Source func(ctx context.Context, into gitcmd.Repo) error
+
+// FromPack is a source that indexes a pack, which may be thin.
+func FromPack(pack io.Reader) Source {
+	return func(ctx context.Context, into gitcmd.Repo) error {
+		return into.Run(ctx, pack, io.Discard, "index-pack", "--stdin", "--fix-thin")
+	}
+}
+
 // Absorb adds a pack that has passed through the gateway, to save fetching it later. It calls done
 // afterwards. The work waits for the delay, unless someone needs it, so as not to slow a client on the same machine.
-func (m *Mirror) Absorb(pack io.Reader, delay time.Duration, tips []gitwire.OID, done func()) {
+func (m *Mirror) Absorb(pack Source, delay time.Duration, tips []gitwire.OID, done func()) {
 	absorb := func(ctx context.Context, j *job) error {
 		defer done()
 		select {
@@ -129,8 +139,8 @@ func (m *Mirror) Absorb(pack io.Reader, delay time.Duration, tips []gitwire.OID,
 	done()
 }
 
-func (m *Mirror) add(ctx context.Context, pack io.Reader, tips []gitwire.OID) error {
-	if err := m.repo.Run(ctx, pack, io.Discard, "index-pack", "--stdin", "--fix-thin"); err != nil {
+func (m *Mirror) add(ctx context.Context, pack Source, tips []gitwire.OID) error {
+	if err := pack(ctx, m.repo); err != nil {
 		m.sweep()
 		return err
 	}

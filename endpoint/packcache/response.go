@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/mirror"
 	"github.com/gitgrant/gitgrant/internal/gitwire"
 	"github.com/gitgrant/gitgrant/internal/pktline"
 )
@@ -116,7 +117,7 @@ func (r *Request) fromUpstream(ctx context.Context, it *item, path string) error
 	if err == nil {
 		// The client is still indexing, at some MB a second.
 		delay := min(100*time.Millisecond+time.Duration(size/5e3)*time.Millisecond, time.Minute)
-		r.Mirror.Absorb(pack, delay, r.wants, func() { file.Close() })
+		r.Mirror.Absorb(mirror.FromPack(pack), delay, r.wants, func() { file.Close() })
 	}
 	return err
 }

@@ -182,6 +182,11 @@ func TestPushCarriesOnlyWhatWasGranted(t *testing.T) {
 	equal(t, "the stowaway commit is upstream", upstream.has(stowaway), false)
 	equal(t, "the lone blob is upstream", upstream.has(blob), false)
 
+	// Nor do they reach the mirror.
+	mirror := w.at(w.Base, w.cached("mirrors/*")[0])
+	eventually(t, "the mirror to take the push", func() bool { return mirror.has(tip) })
+	equal(t, "the stowaways are in the mirror", mirror.has(stowaway) || mirror.has(blob), false)
+
 	// Property 4: a pack with a hole in it is not guessed at.
 	clone.commit("b.txt", "b")
 	updates = []gitwire.Update{create("refs/heads/agent/hole", clone.commit("c.txt", "c"))}
