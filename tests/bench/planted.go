@@ -14,7 +14,7 @@ import (
 
 // plantedSeed differs from the unit test's, so these are keys that nobody has tuned to.
 const (
-	plantedSeed = 7919
+	plantedSeed = 104729
 	keysPerRule = 5
 )
 
