@@ -2,7 +2,7 @@ MODULE := github.com/gitgrant/gitgrant
 CADDY  := v2.11.9
 CADDY_MODULE := github.com/caddyserver/caddy/v2
 VERSION ?= $(shell (echo "0.1.$$(git rev-list --count HEAD)+g$$(git rev-parse --short HEAD)") 2>/dev/null | sed 's/\.+g$$/.0/')
-LDFLAGS := -s -w -X $(MODULE)/internal/version.Build=$(VERSION)
+LDFLAGS := -s -w -X $(MODULE)/internal/support/version.Build=$(VERSION)
 BIN ?= bin
 EXE := $(shell go env GOEXE)
 
@@ -20,7 +20,7 @@ $(BIN)/.version: always
 
 # This module is not published, and xcaddy would stop at the proxy's refusal. So it gets the module
 # cache as its only proxy, which a scratch module that resolves the same imports has filled.
-$(BIN)/caddy: $(call sources,caddymodules endpoint grantissuer internal)
+$(BIN)/caddy: $(call sources,caddymodules endpoint grantissuer internal clients/simcli)
 	@echo "Building Caddy with gitgrant. The first build takes a few minutes."
 	@go mod download
 	@rm -rf $(BIN)/resolve && mkdir $(BIN)/resolve && cp go.sum $(BIN)/resolve && cd $(BIN)/resolve && { \

@@ -17,8 +17,8 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/redact"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 )
 
 func init() { caddy.RegisterModule(new(App)) }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/endpoint/upstream/githubapp"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/reponame"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 func init() {

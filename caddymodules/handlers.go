@@ -15,8 +15,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint"
 	"github.com/gitgrant/gitgrant/grantissuer"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/redact"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
 )
 
 type handler interface {

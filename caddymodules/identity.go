@@ -14,7 +14,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/console"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 )
 
 // OIDC is the identity provider that people sign in with.

@@ -9,7 +9,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/gitgrant/gitgrant/grantissuer/notify"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 )
 
 // Notify is a URL that is told when a request opens and ends.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // onStore returns the body of a command that works on the configuration's store.

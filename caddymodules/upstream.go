@@ -12,10 +12,10 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/peer"
-	"github.com/gitgrant/gitgrant/internal/transport"
+	"github.com/gitgrant/gitgrant/internal/contract/peer"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/transport"
 )
 
 // Upstream is a forge.

@@ -13,8 +13,8 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
 	"github.com/gitgrant/gitgrant/endpoint/mirror"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // examined is an inspected push and all that it holds on to.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/packcache"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // allowedArgs are the arguments of each command that go on to the upstream.

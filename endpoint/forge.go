@@ -6,7 +6,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/tools"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
 )
 
 // Forge returns the endpoint as the issuer sees it.

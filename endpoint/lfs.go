@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // downloadLFS streams one object. The storage's URL and its credentials stay here.

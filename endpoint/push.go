@@ -14,11 +14,11 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/pktline"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // push is one POST with commands: spooled, inspected, reviewed, and only then forwarded.

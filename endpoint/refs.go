@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/pktline"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // maxListing bounds a list of refs from the upstream: about three million refs.

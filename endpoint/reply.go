@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/pktline"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // reply is the answer to a push while it is under way. What is written to it, git shows as "remote:" lines.

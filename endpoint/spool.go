@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // spool is an upload on disk: the pack, and then the content of each LFS object. It counts toward its machine's share.

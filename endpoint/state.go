@@ -10,10 +10,10 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/mirror"
 	"github.com/gitgrant/gitgrant/endpoint/packcache"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/grant"
-	"github.com/gitgrant/gitgrant/internal/replay"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
+	"github.com/gitgrant/gitgrant/internal/support/replay"
 )
 
 // DefaultCacheSize is the disk budget of mirrors and stored packs together.

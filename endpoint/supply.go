@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/pktline"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // git lfs push supplies content for pointers that the upstream already has. The machine first asks which objects

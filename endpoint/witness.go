@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	"github.com/gitgrant/gitgrant/endpoint/tools"
-	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/redact"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
 )
 
 // ReadBack implements forge.Witness.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
 )
 
 // outdatedFacts refuses what was inspected just as a reload took an exemption away.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 )
 
 // The first admin token lets in the first admin, and later one who is locked out. Since it makes anyone's sign-in

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // forgetPerson ends all that a name holds, whether it comes from the identity provider or from a `user` line,

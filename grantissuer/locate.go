@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/reponame"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/route"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 // listingPatience is how long a machine's question waits for an upstream's first listing.

@@ -10,7 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // Restoration fills an empty store from a backup. A backup cannot know what was revoked or used after it was

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // A denial must reach a ref whose name the request holds masked, even where policy no longer holds that ref.

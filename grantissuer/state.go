@@ -11,10 +11,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/replay"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
+	"github.com/gitgrant/gitgrant/internal/support/replay"
 )
 
 // State is what an issuer keeps across changes of configuration.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // installer puts ready packs into a new repository. They keep temporary names until all are verified.

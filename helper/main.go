@@ -14,10 +14,10 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/helper/lfsagent"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/route"
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 func main() {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/helper/anonymous"
 	"github.com/gitgrant/gitgrant/helper/lfsagent"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // session is one run of git against a governed repository.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/route"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
 )
 
 // asSSHCommand is git's configured ssh command. Git first asks it, with -G, whether it takes OpenSSH's options.

@@ -5,9 +5,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/transport"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/transport"
 )
 
 // WithToken returns a client for the calls of admins and approvers.

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // Confirmed makes up a secret, asks the person to confirm its code in the console, and exchanges it once they have.

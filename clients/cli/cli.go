@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // Main runs a program. A signal ends the commands' context; a second one ends the process.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/broker"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 func brokerCommand() *cobra.Command {

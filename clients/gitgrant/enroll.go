@@ -20,11 +20,11 @@ import (
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 type enrollFlags struct {

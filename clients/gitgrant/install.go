@@ -16,7 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/doctor"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/install"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
 )
 
 // installOptions describes an installation by this program. A managed one is for the machine's service.

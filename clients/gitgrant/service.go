@@ -13,8 +13,8 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 func serviceCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 )
 
 // envCheckpoints names the folder of remembered checkpoints, in place of the account's config folder.

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/clients/cli"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/grant"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // printRequest indents all that the agent wrote, so that none of it can pose as a heading.

@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 var binary = sync.OnceValues(func() (string, error) { return exec.LookPath("git") })

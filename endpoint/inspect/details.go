@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/patch"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // What one request lists. The refs of a push share each of these, in their order.

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/gitgrant/gitgrant/endpoint/patch"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
 
 // suspect is a match, until it is known whether the repository already holds its value.

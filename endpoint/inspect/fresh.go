@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // The timestamp tells a commit without parents from any other object.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // ErrMore means that the pushed pack holds more than has landed.

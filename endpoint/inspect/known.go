@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
 
 const (

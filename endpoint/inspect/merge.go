@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // maxRebased is GitHub's limit on the commits of a pull request that is merged by rebasing.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // maxText bounds one commit or tag object.

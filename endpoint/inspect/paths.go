@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/patch"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // comparison is a diff of two commits; without from, of a commit with all its parents.

@@ -17,10 +17,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // Limits bound what one push may unpack to.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
 
 // maxEdited bounds a version that is compared with the one before it. A larger one is scanned whole, as a stream.

@@ -3,8 +3,8 @@ package inspect
 import (
 	"context"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
 )
 
 // measureOlder adds the sizes of the files that a ref gains and the repository already holds.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 const (

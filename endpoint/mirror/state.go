@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 const (

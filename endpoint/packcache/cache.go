@@ -18,7 +18,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/endpoint/shelf"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // Ready is the answer to a clone as packs with their indexes, which spares the client indexing them.

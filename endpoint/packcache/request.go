@@ -8,7 +8,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/mirror"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // Request is a fetch whose answer depends on objects alone, and so can be shared and stored.

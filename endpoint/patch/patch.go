@@ -15,8 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
 
 // ErrTooLarge means that a file's change cannot be shown at all.

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/gitgrant/gitgrant/internal/seeded"
+	_ "github.com/gitgrant/gitgrant/tests/seeded"
 )
 
 func view(t *testing.T, content string) View {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-github/v93/github"
 
-	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
 )
 
 type repository struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-github/v93/github"
 
-	"github.com/gitgrant/gitgrant/internal/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
 )
 
 // thread is an issue or a pull request. A list leaves out its body and comments.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-github/v93/github"
 
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // API is a Credential that can also call GitHub's REST API.

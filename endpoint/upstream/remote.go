@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // MaxPause is the longest wait for a rate limit that a command sits out rather than reports.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // The chart's shape, in the units of its SVG.

@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 const policyHeader = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +

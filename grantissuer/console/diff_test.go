@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 const sampleDiff = `diff --git a/a b.go b/a b.go

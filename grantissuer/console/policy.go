@@ -9,13 +9,13 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/grant"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/reponame"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 type policyView struct {

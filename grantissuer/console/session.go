@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // CallbackPath is the redirect URI to register with the identity provider.

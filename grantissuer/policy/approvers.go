@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // qualifies reports whether a person counts toward a need of the owner's request.

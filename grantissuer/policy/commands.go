@@ -8,10 +8,10 @@ import (
 
 	shellpattern "mvdan.cc/sh/v3/pattern"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/redact"
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/shell"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
+	"github.com/gitgrant/gitgrant/internal/scan/shell"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // compileCommands takes shell patterns, in which * also matches spaces and slashes.

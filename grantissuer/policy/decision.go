@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
 )
 
 // Decision is what policy says of a fetch or of one update.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/reponame"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 // decideFindings runs first match over the rules on secrets. A finding that none matches refuses the ref.

@@ -3,8 +3,8 @@ package policy
 import (
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
 )
 
 func TestKnownSecretsStayWhereRulesConfineThem(t *testing.T) {

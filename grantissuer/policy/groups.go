@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 func (p *Policy) addGroup(config User) *ConfigError {

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/forge"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/grant"
-	"github.com/gitgrant/gitgrant/internal/redact"
-	"github.com/gitgrant/gitgrant/internal/reponame"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
+	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 // Simulate runs a scenario through the code that decides real requests.

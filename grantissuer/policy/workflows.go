@@ -3,8 +3,8 @@ package policy
 import (
 	"fmt"
 
-	"github.com/gitgrant/gitgrant/internal/review"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // workflowChanges holds one example of each kind of workflow file that the rules have passed.

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
 )
 
 const checkpointType = "gitgrant-checkpoint+jwt"

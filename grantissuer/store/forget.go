@@ -1,6 +1,6 @@
 package store
 
-import "github.com/gitgrant/gitgrant/internal/api"
+import "github.com/gitgrant/gitgrant/internal/contract/api"
 
 // formerHolder is what a forgotten person is called where they are still shown. No user can have such a name.
 func formerHolder(name string) string { return name + " (forgotten)" }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // Person is someone whom the identity provider has vouched for.

@@ -3,8 +3,8 @@ package store
 import (
 	"encoding/json"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
 )
 
 // AddRequest opens a request that retries find by key.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 const maxBatch = 256

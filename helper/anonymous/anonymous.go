@@ -16,8 +16,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // ErrNotPublic means that the forge gives nothing without a credential, or could not be asked.

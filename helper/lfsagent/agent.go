@@ -15,11 +15,11 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/pktline"
-	"github.com/gitgrant/gitgrant/internal/route"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // Flag starts the helper as the agent.

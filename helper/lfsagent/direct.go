@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/helper/anonymous"
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // lfsArgs returns git's arguments for a command of Git LFS that uses this endpoint and skips nothing.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/route"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
 )
 
 // place is where a transfer goes, which Git LFS does not tell its agent.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
 )
 
 // To verify a prune, Git LFS starts its agents, asks them about no object, and takes every one for verified. All that

@@ -13,9 +13,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/gitgrant/gitgrant/internal/lfs"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/pktline"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // connect opens a connection of its own to a service for the governed repository.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/tests/postgres"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/zricethezav/gitleaks/v8/detect"
 
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 	"github.com/gitgrant/gitgrant/tests/planted"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )
 

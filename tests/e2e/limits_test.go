@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/doctor"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )
 

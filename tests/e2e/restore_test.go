@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/tests/postgres"
 	"github.com/gitgrant/gitgrant/tests/stack"
 )

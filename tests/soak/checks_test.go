@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/gitwire"
-	"github.com/gitgrant/gitgrant/internal/review"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/tests/postgres"
 	"github.com/gitgrant/gitgrant/tests/stack"
 	"github.com/gitgrant/gitgrant/tests/standin"

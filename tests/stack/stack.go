@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/transport"
+	"github.com/gitgrant/gitgrant/internal/support/transport"
 	"github.com/gitgrant/gitgrant/tests/standin"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 )
 
 // carried are the variables that a unit takes over from the shell that starts it.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/broker/project"
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 )
 
 const firstPort = 3015

@@ -9,7 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // Refusal is a tool's own no, as against a broker that cannot be reached.

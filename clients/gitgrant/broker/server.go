@@ -13,8 +13,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/broker/project"
-	"github.com/gitgrant/gitgrant/internal/jsonhttp"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // callTimeout leaves room for a push that is held.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/route"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 )
 
 const outOfReach = "run agents under another account, or in a sandbox that cannot read your files"

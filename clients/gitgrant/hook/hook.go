@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/safetext"
-	"github.com/gitgrant/gitgrant/internal/shell"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/scan/shell"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // ExitBlock is the status that makes each harness block the command. A Go program that panics ends with it too.

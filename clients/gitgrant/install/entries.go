@@ -17,7 +17,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/install/settings"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
 )
 
 // entry is one thing that gitgrant keeps in a settings file.

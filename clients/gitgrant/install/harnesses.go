@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/install/settings"
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
 )
 
 // EnvRoot names a folder to put before each machine-wide path, as when an image is built.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/local"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
 	"github.com/gitgrant/gitgrant/tests/fulldisk"
 )
 

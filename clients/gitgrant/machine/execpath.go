@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 // Git looks for git-remote-https in its exec path before all else. So agents get an exec path of ours, in which that

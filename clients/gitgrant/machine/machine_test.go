@@ -9,9 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/route"
-	_ "github.com/gitgrant/gitgrant/internal/seeded"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
+	_ "github.com/gitgrant/gitgrant/tests/seeded"
 )
 
 func TestGitRewritesOnlyGovernedOwners(t *testing.T) {

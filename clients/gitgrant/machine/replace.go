@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // Enrolled is a new enrolment, and what became of the one that it has replaced.

@@ -5,7 +5,7 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/gitgrant/gitgrant/internal/passwords"
+	"github.com/gitgrant/gitgrant/internal/scan/passwords"
 )
 
 // NewLog returns the service's log. The detectors would make this program several times larger, so it masks

@@ -3,7 +3,7 @@ package service
 import (
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/api"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 // renewalNotice is how long before a key runs out its person is told to renew it.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 type service struct {

@@ -6,8 +6,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/gitgrant/gitgrant/internal/api"
-	"github.com/gitgrant/gitgrant/internal/lfs"
+	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/git/lfs"
 )
 
 // surveyLFS passes one list of objects to a route of the endpoint, and its answer back.

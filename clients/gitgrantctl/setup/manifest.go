@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/transport"
-	"github.com/gitgrant/gitgrant/internal/version"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/transport"
+	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
 type permissions struct {

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/gitgrant/gitgrant/internal/atomicfile"
-	"github.com/gitgrant/gitgrant/internal/baseurl"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
+	"github.com/gitgrant/gitgrant/internal/support/baseurl"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // Options are the person's choices.

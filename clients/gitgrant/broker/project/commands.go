@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/gitgrant/gitgrant/internal/gitwire"
+	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // noSubmodules keeps git out of nested repositories, whose config nobody has accepted.

@@ -18,8 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/safetext"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // Project is a work tree and what the person has accepted of it. All paths are absolute and hold no link.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
-	"github.com/gitgrant/gitgrant/internal/local"
-	"github.com/gitgrant/gitgrant/internal/route"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/route"
 )
 
 // route checks a remote, and pins each URL of a governed owner to the helper,

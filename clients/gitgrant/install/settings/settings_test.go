@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/gitgrant/gitgrant/internal/seeded"
+	_ "github.com/gitgrant/gitgrant/tests/seeded"
 )
 
 var samples = map[Syntax][]string{

@@ -1,0 +1,126 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/gitgrant/gitgrant/internal/git/pktline"
+)
+
+// Stream is a connection whose sending side can be closed alone.
+type Stream interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// Conn is a greeted connection to the service.
+type Conn struct {
+	Stream
+	Packets pktline.Reader
+	Welcome Welcome
+}
+
+// Errors of Greet that callers tell apart.
+var (
+	ErrNotRunning = errors.New("the gitgrant service is not running")
+	ErrBlocked    = errors.New("a sandbox or file permission blocks the gitgrant service's socket")
+)
+
+// Greet connects to the service. Its errors are fit to show.
+func Greet(hello Hello) (*Conn, error) {
+	home, err := FindHome()
+	if err != nil {
+		return nil, err
+	}
+	stream, err := connect(home)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Stream: stream, Packets: pktline.NewReader(stream)}
+	hello.Protocol, hello.Harness = Protocol, cmp.Or(hello.Harness, os.Getenv(EnvHarness))
+	sendErr := Send(stream, hello)
+	c.Welcome, err = Receive[Welcome](c.Packets)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("the gitgrant service gave no answer (%w); restart it", errors.Join(sendErr, err))
+	case c.Welcome.Protocol < Protocol:
+		err = errors.New("the running gitgrant service is older than this program; restart `gitgrant service` from the same release")
+	case c.Welcome.Error != "":
+		err = errors.New(c.Welcome.Error)
+	}
+	if err != nil {
+		stream.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func connect(home Home) (Stream, error) {
+	if home.SocketFree() {
+		return spawn()
+	}
+	conn, err := dial(home)
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return nil, fmt.Errorf("%w in %s; allow that socket, or enrol with `gitgrant enroll --no-socket`", ErrBlocked, home)
+	case errors.Is(err, errImpostor):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w for %s; %s", ErrNotRunning, home, home.StartHint())
+	}
+	return conn.(Stream), nil
+}
+
+var errImpostor = errors.New("another account has taken the gitgrant service's pipe; ask an admin to restart the service")
+
+// FindProgram looks for one of gitgrant's programs beside this one, and then on PATH.
+func FindProgram(name string) (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if target, err := filepath.EvalSymlinks(self); err == nil { // git starts the helper by a link
+			self = target
+		}
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("%s is neither on PATH nor beside this program; install it in one of those places", name)
+	}
+	return path, nil
+}
+
+// child is the service's code in a process of its own, over plain pipes.
+type child struct {
+	io.ReadCloser
+	in  io.WriteCloser
+	cmd *exec.Cmd
+}
+
+func spawn() (Stream, error) {
+	program, err := FindProgram("gitgrant")
+	if err != nil {
+		return nil, err
+	}
+	c := &child{cmd: exec.Command(program, "service", "--stdio")}
+	var inErr, outErr error
+	c.in, inErr = c.cmd.StdinPipe()
+	c.ReadCloser, outErr = c.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	return c, c.cmd.Start()
+}
+
+func (c *child) Write(p []byte) (int, error) { return c.in.Write(p) }
+func (c *child) CloseWrite() error           { return c.in.Close() }
+
+func (c *child) Close() error {
+	_ = c.cmd.Process.Kill() // it may have ended already
+	return c.cmd.Wait()
+}
