@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // authorize makes the format's checks in their order. A push's commands are checked once they are read.
@@ -44,9 +43,9 @@ func (c *call) authorize() error {
 	case standing.Repeated:
 		return c.challenge(invalidProof, grant.ErrProofUsed)
 	case claims.Op != grant.OpOf(c.service):
-		return jsonhttp.Errorf(http.StatusForbidden, "the grant is for a %s, not a %s; ask for the right one", claims.Op, grant.OpOf(c.service))
+		return refusal.Denied.Errorf("the grant is for a %s, not a %s; ask for the right one", claims.Op, grant.OpOf(c.service))
 	case claims.Repo.Value.Key() != c.repo.Key():
-		return jsonhttp.Errorf(http.StatusForbidden, "the grant is for %s, not %s; ask for the right one", claims.Repo.Value, c.repo)
+		return refusal.Denied.Errorf("the grant is for %s, not %s; ask for the right one", claims.Repo.Value, c.repo)
 	case standing.Spent:
 		return c.challenge(invalidToken, errSpent)
 	}
@@ -90,8 +89,8 @@ func (c *call) watchAccess() (stop func()) {
 	timer := time.AfterFunc(every, func() {
 		for ctx.Err() == nil {
 			_, err := c.admit(ctx, review.Admission{})
-			if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok && refusal.Status == http.StatusForbidden {
-				cancel(refusal)
+			if worded, ok := refusal.As(err); ok && worded.Kind == refusal.Denied {
+				cancel(worded)
 			}
 			_ = upstream.Sleep(ctx, every) // the loop looks at ctx
 		}
@@ -105,5 +104,5 @@ func (c *call) challenge(code string, cause error) error {
 		header = fmt.Sprintf(`DPoP error=%q, algs="EdDSA"`, code)
 	}
 	c.w.Header().Set("WWW-Authenticate", header)
-	return jsonhttp.Errorf(http.StatusUnauthorized, "the gateway refused the grant (%v); run the command again through gitgrant", cause)
+	return refusal.Unauthenticated.Errorf("the gateway refused the grant (%v); run the command again through gitgrant", cause)
 }

@@ -5,7 +5,6 @@ package endpoint
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
@@ -163,7 +163,7 @@ func (c *call) note(fields ...zap.Field) { c.fields = append(c.fields, fields...
 func (c *call) serve() error {
 	var ok bool
 	if c.route, ok = parseRoute(c.r); !ok {
-		return jsonhttp.Errorf(http.StatusNotFound, "the gateway serves git fetch and push, and this is neither")
+		return refusal.NotFound.Errorf("the gateway serves git fetch and push, and this is neither")
 	}
 	if err := c.authorize(); err != nil {
 		return err
@@ -187,7 +187,7 @@ func (c *call) serve() error {
 	case c.lfs != nil:
 		return c.downloadLFS()
 	case !strings.Contains(":"+c.r.Header.Get("Git-Protocol")+":", ":version=2:"):
-		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway needs git protocol version 2; run git config protocol.version 2")
+		return refusal.Invalid.Errorf("the gateway needs git protocol version 2; run git config protocol.version 2")
 	case c.advertise:
 		return c.advertiseFetch()
 	}
@@ -213,8 +213,8 @@ func (c *call) answer(part string, body []byte) error {
 
 // wording returns what the agent is told of an error. Only errors written for it are passed on.
 func wording(err error) (status int, message string) {
-	if worded, ok := errors.AsType[*jsonhttp.Error](err); ok {
-		return worded.Status, worded.Message
+	if worded, ok := refusal.As(err); ok {
+		return jsonhttp.Status(worded.Kind), worded.Message
 	}
 	return http.StatusInternalServerError, "the gateway failed and changed nothing; try again, or ask its operator to read the log"
 }

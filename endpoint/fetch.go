@@ -14,9 +14,9 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/packcache"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // allowedArgs are the arguments of each command that go on to the upstream.
@@ -56,7 +56,7 @@ func (c *call) runCommand() error {
 		return c.answer("result", nil) // git's probe before a large request
 	}
 	if err != nil {
-		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway cannot take this fetch: %v", err)
+		return refusal.Invalid.Errorf("the gateway cannot take this fetch: %v", err)
 	}
 	c.note(zap.String("command", cmd.Name))
 	if cmd.Name == gitwire.LsRefs {
@@ -98,7 +98,7 @@ func (c *call) fetch(cmd *gitwire.Command) error {
 	if packcache.Cacheable(cmd) {
 		if request := packcache.NewRequest(cmd, c.grantRefs(cmd)); request != nil {
 			err := c.fetchCached(request, cmd.Caps.Format())
-			if _, worded := errors.AsType[*jsonhttp.Error](err); err == nil || c.begun || worded || c.r.Context().Err() != nil {
+			if _, worded := refusal.As(err); err == nil || c.begun || worded || c.r.Context().Err() != nil {
 				return err
 			}
 			c.Log.Warn("the cache failed; asking the upstream", zap.String("repo", string(c.repo)), zap.Error(err))

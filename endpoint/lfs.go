@@ -5,16 +5,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -22,7 +21,7 @@ import (
 func (c *call) downloadLFS() error {
 	object := *c.lfs
 	if c.note(zap.Stringer("lfs_object", object)); object.Size > c.Limits.LFSSize {
-		return jsonhttp.Errorf(http.StatusForbidden, "the LFS object is larger than the gateway's limit of %s; ask its operator to raise max_lfs_size", humanize.IBytes(uint64(c.Limits.LFSSize)))
+		return refusal.Denied.Errorf("the LFS object is larger than the gateway's limit of %s; ask its operator to raise max_lfs_size", humanize.IBytes(uint64(c.Limits.LFSSize)))
 	}
 	content, err := c.remote.DownloadLFS(c.r.Context(), object)
 	if err != nil {

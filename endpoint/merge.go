@@ -5,16 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
 	"github.com/gitgrant/gitgrant/endpoint/tools"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // merging is the endpoint at work on one call of pr_merge.
@@ -107,8 +106,8 @@ func (m merging) inQuarantine(
 	ctx, cancel := m.repo.limitTime(ctx)
 	defer cancel()
 	err = work(ctx, q)
-	if refusal, ok := errors.AsType[inspect.Refusal](err); ok {
-		return jsonhttp.Errorf(http.StatusForbidden, "%s", refusal)
+	if worded, ok := errors.AsType[inspect.Refusal](err); ok {
+		return refusal.Denied.Errorf("%s", worded)
 	}
 	return err
 }

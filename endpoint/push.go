@@ -14,11 +14,11 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // push is one POST with commands: spooled, inspected, reviewed, and only then forwarded.
@@ -43,7 +43,7 @@ func (c *call) receivePack() error {
 	packets := pktline.NewReader(c.r.Body)
 	request, err := gitwire.ReadPush(packets)
 	if err != nil {
-		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway cannot take this push: %v", err)
+		return refusal.Invalid.Errorf("the gateway cannot take this push: %v", err)
 	}
 	if len(request.Updates) == 0 {
 		return c.answer("result", nil) // git's probe, or a shallow clone with nothing to push
@@ -84,8 +84,8 @@ func (c *call) drain() {
 }
 
 func (p *push) reason(err error) string {
-	if refusal, ok := errors.AsType[inspect.Refusal](err); ok {
-		return string(refusal)
+	if worded, ok := errors.AsType[inspect.Refusal](err); ok {
+		return string(worded)
 	}
 	switch cause := context.Cause(p.r.Context()); {
 	case errors.Is(cause, context.Canceled):

@@ -1,12 +1,11 @@
 package endpoint
 
 import (
-	"net/http"
 	"sync"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 // share is what one machine has in use at this endpoint.
@@ -27,9 +26,9 @@ func (s *shares) take(machine string, more share, limits Limits) error {
 	next := share{s.inUse[machine].transfers + more.transfers, s.inUse[machine].spool + more.spool}
 	switch {
 	case more.transfers > 0 && next.transfers > limits.Transfers:
-		return jsonhttp.Errorf(http.StatusTooManyRequests, "this machine already has %d transfers under way, which is the limit; try again when some have ended", limits.Transfers)
+		return refusal.Limited.Errorf("this machine already has %d transfers under way, which is the limit; try again when some have ended", limits.Transfers)
 	case more.spool > 0 && next.spool > limits.Spool:
-		return jsonhttp.Errorf(http.StatusTooManyRequests, "this machine's pushes under way take more than its limit of %s; push again when the others have ended", humanize.IBytes(uint64(limits.Spool)))
+		return refusal.Limited.Errorf("this machine's pushes under way take more than its limit of %s; push again when the others have ended", humanize.IBytes(uint64(limits.Spool)))
 	}
 	s.inUse[machine] = next
 	return nil

@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/inspect"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // git lfs push supplies content for pointers that the upstream already has. The machine first asks which objects
@@ -25,7 +24,7 @@ func (c *call) surveyLFS() error {
 	ctx := c.r.Context()
 	objects, err := lfs.ReadList(pktline.NewReader(c.r.Body))
 	if err != nil {
-		return jsonhttp.Errorf(http.StatusBadRequest, "the gateway cannot read this list of LFS objects: %v", err)
+		return refusal.Invalid.Errorf("the gateway cannot read this list of LFS objects: %v", err)
 	}
 	missing, err := c.remote.MissingLFS(ctx, objects)
 	if err != nil {

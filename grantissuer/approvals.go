@@ -3,7 +3,6 @@ package grantissuer
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 const (
@@ -61,7 +60,7 @@ func (i *Issuer) ListRequests(_ context.Context, c Caller, q api.RequestQuery) (
 func (i *Issuer) visible(c Caller, r store.Reader, id string) (api.Request, error) {
 	request, err := r.Request(foldID(id))
 	if errors.Is(err, store.ErrNotFound) || err == nil && !i.maySee(c, request) {
-		return api.Request{}, notFound("%s has no request %q to see; `gitgrantctl approvals list` shows the open ones", c, id)
+		return api.Request{}, refusal.NotFound.Errorf("%s has no request %q to see; `gitgrantctl approvals list` shows the open ones", c, id)
 	}
 	return request, err
 }
@@ -84,7 +83,7 @@ func (i *Issuer) ShowRequest(ctx context.Context, c Caller, id string) (api.Requ
 func (i *Issuer) Decide(ctx context.Context, c Caller, decision api.Decision) (request api.Request, _ error) {
 	vote := api.Vote{User: c.User, Approve: decision.Approve, Comment: strings.TrimSpace(decision.Comment), Time: time.Now().UTC()}
 	if len(vote.Comment) > maxComment {
-		return request, badRequest("the comment is over %d bytes; shorten it", maxComment)
+		return request, refusal.Invalid.Errorf("the comment is over %d bytes; shorten it", maxComment)
 	}
 	shown, err := i.ShowRequest(ctx, c, decision.Request)
 	if err != nil {
@@ -103,7 +102,7 @@ func (i *Issuer) Decide(ctx context.Context, c Caller, decision api.Decision) (r
 			return err
 		}
 		if unseen && !decision.Unseen {
-			return refuse("you cannot see all that request %s would land; to approve it all the same, "+
+			return refusal.Denied.Errorf("you cannot see all that request %s would land; to approve it all the same, "+
 				"tick the box in the console or pass --unseen", request.ID)
 		}
 		request.Votes = append(request.Votes, vote)
@@ -128,17 +127,17 @@ func (i *Issuer) Decide(ctx context.Context, c Caller, decision api.Decision) (r
 func (i *Issuer) checkVoter(c Caller, request api.Request, vote api.Vote) error {
 	switch {
 	case c.Kind == api.StoredLogin:
-		return refuse("a stored login cannot decide a request, since an agent may read it; use the console, or run `gitgrantctl login --approve`")
+		return refusal.Denied.Errorf("a stored login cannot decide a request, since an agent may read it; use the console, or run `gitgrantctl login --approve`")
 	case !c.inPerson():
-		return refuse("only a person decides a request; use the console, or run `gitgrantctl login --approve`")
+		return refusal.Denied.Errorf("only a person decides a request; use the console, or run `gitgrantctl login --approve`")
 	case !i.MayDecide(c, request) && c.User == request.User:
-		return refuse("%s cannot decide their own agent's request, since the rule does not name `owner`; ask %s", c.User, request.Needs)
+		return refusal.Denied.Errorf("%s cannot decide their own agent's request, since the rule does not name `owner`; ask %s", c.User, request.Needs)
 	case !i.MayDecide(c, request):
-		return refuse("request %s is for %s to decide, and %s is not among them", request.ID, request.Needs, c.User)
+		return refusal.Denied.Errorf("request %s is for %s to decide, and %s is not among them", request.ID, request.Needs, c.User)
 	case request.State != api.Open && (request.State != api.Approved || vote.Approve):
-		return jsonhttp.Errorf(http.StatusConflict, "request %s is already %s", request.ID, request.State)
+		return refusal.Conflict.Errorf("request %s is already %s", request.ID, request.State)
 	case vote.Approve && slices.ContainsFunc(request.Votes, func(earlier api.Vote) bool { return earlier.User == c.User }):
-		return jsonhttp.Errorf(http.StatusConflict, "%s has already approved request %s, which needs %s", c.User, request.ID, request.Needs)
+		return refusal.Conflict.Errorf("%s has already approved request %s, which needs %s", c.User, request.ID, request.Needs)
 	}
 	return nil
 }

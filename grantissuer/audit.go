@@ -12,6 +12,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
@@ -25,9 +26,9 @@ func (i *Issuer) ReadAudit(_ context.Context, c Caller, q api.AuditQuery) ([]api
 	q.Repo = reponame.Name(reponame.Trim(strings.TrimSpace(string(q.Repo))))
 	switch {
 	case q.Limit < 1 || q.Limit > maxAuditPage:
-		return nil, badRequest("ask for 1 to %d records at a time", maxAuditPage)
+		return nil, refusal.Invalid.Errorf("ask for 1 to %d records at a time", maxAuditPage)
 	case q.Event != "" && !slices.Contains(api.Events, q.Event):
-		return nil, badRequest("there is no event %.50q; use one of %s", q.Event, api.Events)
+		return nil, refusal.Invalid.Errorf("there is no event %.50q; use one of %s", q.Event, api.Events)
 	}
 	if !c.Admin {
 		forgotten, err := i.store.ForgottenAt(c.User)

@@ -8,6 +8,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -34,7 +35,7 @@ func (c *calling) describe(content, shown, recorded string) {
 // settle turns the decision into a refusal, a hold, or leave to go on, which is then in the audit chain.
 func (c *calling) settle() (*review.Hold, error) {
 	if c.entry.Ruling, c.entry.Event = c.decision.Ruling, api.EventDecision; c.decision.Effect == api.Deny {
-		return nil, refuse("%s", c.decision.Reason)
+		return nil, refusal.Denied.Errorf("%s", c.decision.Reason)
 	}
 	if !c.decision.Held() && c.waited == "" {
 		return nil, c.store.Audit(c.entry)
@@ -52,7 +53,7 @@ func (c *calling) settle() (*review.Hold, error) {
 		return tx.Audit(c.entry)
 	})
 	if c.entry.Request = s.request; err == nil && s.refusal != "" {
-		err = refuse("%s", s.refusal)
+		err = refusal.Denied.Errorf("%s", s.refusal)
 	}
 	return s.hold, err
 }
@@ -62,7 +63,7 @@ func (i *Issuer) gateCommand(_ context.Context, a agent, command api.Command) (a
 	c.describe(command.Text, decided.Shown, decided.Recorded)
 	err = i.checkStanding(a.Machine)
 	if err == nil && !i.InForce().HasUser(a.User) {
-		err = refuse("the policy no longer has the user %s; ask an admin", a.User)
+		err = refusal.Denied.Errorf("the policy no longer has the user %s; ask an admin", a.User)
 	}
 	if err == nil {
 		c.decision = decided.Decision

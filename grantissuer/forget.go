@@ -7,13 +7,14 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 // forgetPerson ends all that a name holds, whether it comes from the identity provider or from a `user` line,
 // and even after that line was removed.
 func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (api.Person, error) {
 	name := policy.Fold(typed)
-	unknown := notFound("the gateway knows nobody as %.200q; `gitgrantctl people list` and the Caddyfile name them", typed)
+	unknown := refusal.NotFound.Errorf("the gateway knows nobody as %.200q; `gitgrantctl people list` and the Caddyfile name them", typed)
 	if !policy.ValidUser(name) {
 		return api.Person{}, unknown
 	}

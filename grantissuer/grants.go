@@ -3,9 +3,7 @@ package grantissuer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,18 +12,18 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // grant answers a request for a grant. Whatever the answer, its record is on disk first.
 func (i *Issuer) grant(ctx context.Context, a agent, req api.GrantRequest) (api.GrantAnswer, error) {
 	if err := gitwire.CheckUpdates(req.Updates); err != nil {
-		return api.GrantAnswer{}, badRequest("%v", err)
+		return api.GrantAnswer{}, refusal.Invalid.Errorf("%v", err)
 	}
 	if req.Op != grant.Push && (req.Op != grant.Fetch || len(req.Updates) > 0) {
-		return api.GrantAnswer{}, badRequest("a grant is for a fetch or a push, and only a push has updates")
+		return api.GrantAnswer{}, refusal.Invalid.Errorf("a grant is for a fetch or a push, and only a push has updates")
 	}
 	g := &granting{Issuer: i, agent: a, request: req, entry: a.entry(req.Op, req.Asker)}
 	if err := g.decide(ctx); err != nil {
@@ -46,14 +44,14 @@ func (a agent) entry(op grant.Op, asker api.Asker) api.Entry {
 // recordRefusal returns err, once it is in the audit chain if it is a refusal.
 // What policy now forbids needs no approver, so the request that it has waited for ends.
 func (i *Issuer) recordRefusal(entry api.Entry, waited string, err error) error {
-	refusal, ok := errors.AsType[*jsonhttp.Error](err)
+	worded, ok := refusal.As(err)
 	if !ok {
 		return err
 	}
-	entry.Event, entry.Effect, entry.Reason, entry.Grant = api.EventRefusal, api.Deny, refusal.Message, nil
+	entry.Event, entry.Effect, entry.Reason, entry.Grant = api.EventRefusal, api.Deny, worded.Message, nil
 	auditErr := i.store.Write(func(tx *store.Tx) error {
 		request, err := waitedFor(tx, waited, entry)
-		if err == nil && refusal.Status == http.StatusForbidden {
+		if err == nil && worded.Kind == refusal.Denied {
 			err = supersede(tx, request)
 		}
 		if err != nil {
@@ -87,7 +85,7 @@ func (g *granting) decide(ctx context.Context) (err error) {
 		return err
 	}
 	if g.entry.Role = g.InForce().Role(g.subject, g.request.Op); g.entry.Role == "" {
-		return uncovered(refuse("%s", g.InForce().NoRole(g.subject, g.request.Op)))
+		return uncovered(refusal.Denied.Errorf("%s", g.InForce().NoRole(g.subject, g.request.Op)))
 	}
 	switch {
 	case g.request.Op == grant.Fetch:
@@ -104,7 +102,7 @@ func (g *granting) decideFetch() error {
 		g.entry.Note = "LFS download"
 	}
 	if decision.Effect == api.Deny {
-		return refuse("%s", decision.Reason)
+		return refusal.Denied.Errorf("%s", decision.Reason)
 	}
 	if decision.Held() || g.request.Waited != "" {
 		var s standing
@@ -117,7 +115,7 @@ func (g *granting) decideFetch() error {
 			return err
 		}
 		if s.refusal != "" {
-			return refuse("%s", s.refusal)
+			return refusal.Denied.Errorf("%s", s.refusal)
 		}
 		g.entry.Effect = api.Allow
 	}

@@ -154,19 +154,3 @@ func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:
 
 // foldID undoes what typing or pasting does to an id.
 func foldID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
-
-func refuse(format string, args ...any) *jsonhttp.Error {
-	return jsonhttp.Errorf(http.StatusForbidden, format, args...)
-}
-
-func badRequest(format string, args ...any) *jsonhttp.Error {
-	return jsonhttp.Errorf(http.StatusBadRequest, format, args...)
-}
-
-func unauthorized(format string, args ...any) *jsonhttp.Error {
-	return jsonhttp.Errorf(http.StatusUnauthorized, format, args...)
-}
-
-func notFound(format string, args ...any) *jsonhttp.Error {
-	return jsonhttp.Errorf(http.StatusNotFound, format, args...)
-}

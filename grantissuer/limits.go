@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -55,9 +56,9 @@ func (i *Issuer) limitMachine(m api.Machine) (err error) {
 	if b.Allow() {
 		return nil
 	}
-	refusal := jsonhttp.Errorf(http.StatusTooManyRequests, "machine %s makes more than %d calls a second; stop what is looping, then try again", m.ID, perSecond)
+	worded := refusal.Limited.Errorf("machine %s makes more than %d calls a second; stop what is looping, then try again", m.ID, perSecond)
 	b.audit.Do(func() {
-		err = i.store.Audit(api.Entry{Event: api.EventRefusal, User: m.User, Machine: m.ID, Ruling: api.Ruling{Effect: api.Deny, Reason: refusal.Message}})
+		err = i.store.Audit(api.Entry{Event: api.EventRefusal, User: m.User, Machine: m.ID, Ruling: api.Ruling{Effect: api.Deny, Reason: worded.Message}})
 	})
 	if err != nil {
 		return err
@@ -65,7 +66,7 @@ func (i *Issuer) limitMachine(m api.Machine) (err error) {
 	if err := i.checkStanding(m); err != nil {
 		return err
 	}
-	return refusal
+	return worded
 }
 
 type addressKey struct{}
@@ -79,7 +80,7 @@ func WithAddress(ctx context.Context, address string) context.Context {
 func (i *Issuer) LimitStranger(r *http.Request) error {
 	address, _ := r.Context().Value(addressKey{}).(string)
 	if !i.rates.of("address "+address, strangerRate).Allow() {
-		return jsonhttp.Errorf(http.StatusTooManyRequests, "too many attempts come from %s; try again in a moment", address)
+		return refusal.Limited.Errorf("too many attempts come from %s; try again in a moment", address)
 	}
 	return nil
 }

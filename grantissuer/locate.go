@@ -2,12 +2,12 @@ package grantissuer
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/contract/route"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
@@ -22,7 +22,7 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 	s := policy.Subject{User: a.User}
 	name, err := reponame.Parse(string(target.Repo))
 	if err != nil {
-		return s, badRequest("%v", err)
+		return s, refusal.Invalid.Errorf("%v", err)
 	}
 	s.Repo.Name = name
 	for _, upstream := range i.Upstreams {
@@ -31,10 +31,10 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 		}
 	}
 	if s.Upstream == "" {
-		return s, uncovered(notFound("the gateway does not serve %.200s; ask an admin", target.Origin))
+		return s, uncovered(refusal.NotFound.Errorf("the gateway does not serve %.200s; ask an admin", target.Origin))
 	}
 	if !i.InForce().HasRoleOn(a.User, s.Upstream) {
-		return s, uncovered(notFound("%s holds no role on %s; ask an admin for one", a.User, s.Upstream))
+		return s, uncovered(refusal.NotFound.Errorf("%s holds no role on %s; ask an admin for one", a.User, s.Upstream))
 	}
 	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: s.Upstream, Name: name})
 	if err != nil {
@@ -42,7 +42,7 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 	}
 	if repo == nil {
 		const advice = "check the name, or ask an admin to give the gateway access to it"
-		return s, uncovered(notFound("%s does not list %s for the gateway; %s", s.Upstream, name, advice))
+		return s, uncovered(refusal.NotFound.Errorf("%s does not list %s for the gateway; %s", s.Upstream, name, advice))
 	}
 	found := policy.Subject{User: s.User, Upstream: s.Upstream, Repo: *repo}
 	switch {
@@ -50,15 +50,15 @@ func (i *Issuer) locate(ctx context.Context, a agent, target api.Target) (policy
 		return found, nil
 	case i.InForce().Covers(found):
 		const format = "%s was renamed to %s; run `git remote set-url origin %s/%[2]s.git`"
-		return s, refuse(format, name, repo.Name, target.Origin)
+		return s, refusal.Denied.Errorf(format, name, repo.Name, target.Origin)
 	}
-	return s, uncovered(refuse("%s was renamed, and no role of %s covers its new name; ask an admin", name, a.User))
+	return s, uncovered(refusal.Denied.Errorf("%s was renamed, and no role of %s covers its new name; ask an admin", name, a.User))
 }
 
 // uncovered marks a refusal for want of access, after which the machine may still read what is public.
 func uncovered(err error) error {
-	if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok {
-		return refusal.With(api.CodeUncovered)
+	if worded, ok := refusal.As(err); ok {
+		return worded.With(api.CodeUncovered)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -32,7 +33,7 @@ func (i *Issuer) issueVoucher(by Caller, purpose api.Purpose, secret string, req
 		return err
 	}
 	if req.TTL <= 0 || req.TTL > maxInvitation {
-		return badRequest("a one-time token or link lasts more than nothing and at most %s", maxInvitation)
+		return refusal.Invalid.Errorf("a one-time token or link lasts more than nothing and at most %s", maxInvitation)
 	}
 	voucher := store.Voucher{Purpose: purpose, User: user, Expires: time.Now().Add(req.TTL), NoExpiry: req.NoExpiry}
 	return i.store.Write(func(tx *store.Tx) error {
@@ -53,7 +54,7 @@ func auditVoucher(tx *store.Tx, voucher store.Voucher, by Caller) error {
 
 func (i *Issuer) checkUser(user string) error {
 	if !i.InForce().HasUser(user) {
-		return badRequest("the policy has no user %q; add `user NAME ROLE` to the Caddyfile and reload it", user)
+		return refusal.Invalid.Errorf("the policy has no user %q; add `user NAME ROLE` to the Caddyfile and reload it", user)
 	}
 	return nil
 }
@@ -78,7 +79,7 @@ func (i *Issuer) enroll(ctx context.Context, thumbprint string, req api.EnrollRe
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		const wrong = "the enrolment token is wrong, used or expired; ask an admin to run `gitgrantctl enroll USER` again"
-		err = refuse(wrong).With(api.CodeNoVoucher)
+		err = refusal.Denied.Errorf(wrong).With(api.CodeNoVoucher)
 	}
 	return machine, err
 }
@@ -86,21 +87,21 @@ func (i *Issuer) enroll(ctx context.Context, thumbprint string, req api.EnrollRe
 func (i *Issuer) enrollJob(ctx context.Context, m api.Machine, thumbprint, token string) (api.Machine, error) {
 	job, err := sso.Identify(ctx, i.Workloads, token)
 	if err != nil {
-		return m, refuse("the gateway refused the workload's token: %v", err)
+		return m, refusal.Denied.Errorf("the gateway refused the workload's token: %v", err)
 	}
 	restored, err := i.store.RestoredAt()
 	if err != nil {
 		return m, err
 	}
 	if job.Issued.Before(restored) {
-		return m, refuse("the workload's token is older than the gateway's last restore; ask the platform for a new one")
+		return m, refusal.Denied.Errorf("the workload's token is older than the gateway's last restore; ask the platform for a new one")
 	}
 	first, err := i.used.Use("workload "+job.TokenID, job.Expires)
 	if err != nil {
 		return m, err
 	}
 	if !first {
-		return m, refuse("the workload's token was already used; ask the platform for a new one")
+		return m, refusal.Denied.Errorf("the workload's token was already used; ask the platform for a new one")
 	}
 	m.User, m.Workload, m.Expires = job.Workload.User, job.Workload.Name, m.Enrolled.Add(job.Workload.Lifetime)
 	note := m.Name + " as workload " + job.Workload.Name + ", subject " + safetext.Cut(job.Subject, 300)
@@ -139,7 +140,7 @@ func (i *Issuer) changeMachine(c Caller, id string, change func(*store.Tx, api.M
 		return err
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		return api.Machine{}, notFound("no machine has the id %q; `gitgrantctl machines` lists them", id)
+		return api.Machine{}, refusal.NotFound.Errorf("no machine has the id %q; `gitgrantctl machines` lists them", id)
 	}
 	return changed, err
 }
@@ -182,11 +183,11 @@ func (i *Issuer) RenewMachine(_ context.Context, c Caller, renewal api.Renewal) 
 	return i.changeMachine(c, renewal.Machine, func(tx *store.Tx, m api.Machine) error {
 		switch {
 		case renewal.NoExpiry && !c.Admin:
-			return refuse("only an admin can let an enrolled key last for ever; renew it without --no-expiry")
+			return refusal.Denied.Errorf("only an admin can let an enrolled key last for ever; renew it without --no-expiry")
 		case !m.Revoked.IsZero():
-			return refuse("machine %s was revoked, which is final; run `gitgrant enroll --replace` on it", m.ID)
+			return refusal.Denied.Errorf("machine %s was revoked, which is final; run `gitgrant enroll --replace` on it", m.ID)
 		case m.Workload != "":
-			return refuse("machine %s is a workload's, which cannot be renewed; let the job enrol again", m.ID)
+			return refusal.Denied.Errorf("machine %s is a workload's, which cannot be renewed; let the job enrol again", m.ID)
 		}
 		if err := tx.SetMachineExpiry(m.ID, expires); err != nil {
 			return err

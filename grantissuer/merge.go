@@ -5,16 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // decideMerge adds what the rules on pushes say of the merge's result. Each call
@@ -28,7 +27,7 @@ func (t *toolCall) decideMerge(ctx context.Context) (*review.Hold, error) {
 		}
 		rules := t.InForce().ForPush(t.subject)
 		if !rules.Gives(&merge.Facts) {
-			return nil, refuse(outdatedFacts)
+			return nil, refusal.Denied.Errorf(outdatedFacts)
 		}
 		ref := merge.Facts.Refs[0]
 		asPush := rules.Decide(&merge.Facts, ref)
@@ -59,7 +58,7 @@ func (t *toolCall) merge(ctx context.Context) (json.RawMessage, error) {
 		t.recordDifference(outcome)
 	}
 	if end.Result != review.Landed {
-		return nil, jsonhttp.Errorf(http.StatusConflict, "%s", end.Reason)
+		return nil, refusal.Conflict.Errorf("%s", end.Reason)
 	}
 	return json.Marshal(struct {
 		Merged  bool        `json:"merged"`

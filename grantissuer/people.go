@@ -14,6 +14,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -58,9 +59,9 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 	person := i.confirmed(id)
 	switch {
 	case !policy.ValidUser(person.Name):
-		return session, refuse("%.200q cannot be a user's name, which holds only letters, digits and . _ @ + -; ask an admin to choose another user_claim", id.Name)
+		return session, refusal.Denied.Errorf("%.200q cannot be a user's name, which holds only letters, digits and . _ @ + -; ask an admin to choose another user_claim", id.Name)
 	case slices.ContainsFunc(i.Workloads, func(w *sso.Workload) bool { return w.User == person.Name }):
-		return session, refuse("%s is the user of a workload; ask an admin to rename that", person.Name)
+		return session, refusal.Denied.Errorf("%s is the user of a workload; ask an admin to rename that", person.Name)
 	}
 	err := i.store.Write(func(tx *store.Tx) error {
 		known, err := tx.Person(person.Name)
@@ -72,7 +73,7 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 		case err != nil && !errors.Is(err, store.ErrNotFound):
 			return err
 		case err == nil && known.Subject != person.Subject:
-			return refuse("the name %s belongs to another account at the identity provider; an admin can free it with `gitgrantctl people forget`", person.Name)
+			return refusal.Denied.Errorf("the name %s belongs to another account at the identity provider; an admin can free it with `gitgrantctl people forget`", person.Name)
 		}
 		if err := savePerson(tx, person, ""); err != nil || !hasRole {
 			return err
@@ -81,7 +82,7 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 		return err
 	})
 	if err == nil && session.Secret == "" {
-		err = refuse("%s is in no group that has a role here; ask an admin", person.Name)
+		err = refusal.Denied.Errorf("%s is in no group that has a role here; ask an admin", person.Name)
 	}
 	return session, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
@@ -40,7 +41,7 @@ func (i *Issuer) listRepos(ctx context.Context, _ Caller, user string) ([]api.Re
 // Simulate adds what the upstream says of the repository to the offline simulation.
 func (i *Issuer) Simulate(ctx context.Context, c Caller, scenario api.Scenario) (api.Simulation, error) {
 	if !c.Admin {
-		return api.Simulation{}, refuse("%s holds no role with `admin`; ask an admin to do this", c)
+		return api.Simulation{}, refusal.Denied.Errorf("%s holds no role with `admin`; ask an admin to do this", c)
 	}
 	if scenario.Upstream == "" && len(i.Upstreams) == 1 {
 		scenario.Upstream = i.Upstreams[0].Name
@@ -52,14 +53,14 @@ func (i *Issuer) Simulate(ctx context.Context, c Caller, scenario api.Scenario) 
 			return api.Simulation{}, err
 		}
 		if repo == nil {
-			return api.Simulation{}, notFound("%s does not list %s for the gateway; check the name", scenario.Upstream, name)
+			return api.Simulation{}, refusal.NotFound.Errorf("%s does not list %s for the gateway; check the name", scenario.Upstream, name)
 		}
 		scenario.Repo, scenario.Properties = repo.Name, slices.Concat(scenario.Properties, repo.Properties)
 		scenario.Workflows = repo.Workflows
 	}
 	simulation, err := i.InForce().Simulate(scenario)
 	if err != nil {
-		return simulation, badRequest("%v", err)
+		return simulation, refusal.Invalid.Errorf("%v", err)
 	}
 	return simulation, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
@@ -27,7 +28,7 @@ func entryFor(c *grant.Claims, machine api.Machine, event api.Event) api.Entry {
 // ends, so machine, roles and rules are checked again as they stand then.
 func (i *Issuer) review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
 	if sub.Grant == nil || sub.Facts == nil {
-		return review.Verdict{}, badRequest("a review needs a grant and facts")
+		return review.Verdict{}, refusal.Invalid.Errorf("a review needs a grant and facts")
 	}
 	machine, err := i.machineByKey(sub.Grant.Key.Thumbprint)
 	if err != nil {
@@ -190,7 +191,7 @@ func storedAs(updates []gitwire.Update, stored []api.UpdateEntry) (found []gitwi
 
 func (i *Issuer) record(outcome review.Outcome) error {
 	if outcome.Grant == nil {
-		return badRequest("an outcome needs a grant")
+		return refusal.Invalid.Errorf("an outcome needs a grant")
 	}
 	machine, err := i.machineByKey(outcome.Grant.Key.Thumbprint)
 	if err != nil {

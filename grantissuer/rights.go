@@ -9,6 +9,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -41,12 +42,12 @@ func (c Caller) checkRight(right api.Right) error {
 	case c.inPerson(), c.Kind == api.FirstAdmin:
 		return nil
 	case c.Kind == api.StoredLogin && right.Widens():
-		return refuse("a stored login cannot give anyone access, since an agent may read it; " +
+		return refusal.Denied.Errorf("a stored login cannot give anyone access, since an agent may read it; " +
 			"run `gitgrantctl login --approve`")
 	case c.Kind == api.StoredLogin, slices.Contains(c.Rights, right):
 		return nil
 	}
-	return refuse("%s lacks the right `%s`; ask an admin for one made with `--allow %[2]s`", c, right)
+	return refusal.Denied.Errorf("%s lacks the right `%s`; ask an admin for one made with `--allow %[2]s`", c, right)
 }
 
 // checkMayMint keeps a credential that cannot approve from making one that can.
@@ -55,10 +56,10 @@ func (c Caller) checkMayMint() error {
 	case c.inPerson(), c.Kind == api.FirstAdmin:
 		return nil
 	case c.Kind == api.StoredLogin:
-		return refuse("a stored login cannot make tokens or sign-in links, since an agent may read it; " +
+		return refusal.Denied.Errorf("a stored login cannot make tokens or sign-in links, since an agent may read it; " +
 			"run `gitgrantctl login --approve`")
 	}
-	return refuse("an automation token cannot make tokens or sign-in links; use an admin's own token")
+	return refusal.Denied.Errorf("an automation token cannot make tokens or sign-in links; use an admin's own token")
 }
 
 // Authenticate returns the holder of a browser's cookie, or else of a token.
@@ -74,7 +75,7 @@ func (i *Issuer) Authenticate(secret string, cookie bool) (Caller, error) {
 		return Caller{}, err
 	}
 	if token.User != "" && !i.InForce().HasUser(token.User) {
-		return Caller{}, unauthorized("the policy no longer has the user %s; sign in again, or ask an admin", token.User)
+		return Caller{}, refusal.Unauthenticated.Errorf("the policy no longer has the user %s; sign in again, or ask an admin", token.User)
 	}
 	return Caller{token, token.User == "" || i.InForce().IsAdmin(token.User)}, nil
 }
@@ -82,10 +83,10 @@ func (i *Issuer) Authenticate(secret string, cookie bool) (Caller, error) {
 func (i *Issuer) refuseToken(secret string) error {
 	kind, _ := i.store.KindOfToken(secret) // it only chooses the advice
 	if kind == api.FirstAdmin {
-		return unauthorized("the first admin token has ended, as it does when an admin signs in; use your own login, " +
+		return refusal.Unauthenticated.Errorf("the first admin token has ended, as it does when an admin signs in; use your own login, " +
 			"or run `caddy gitgrant admin-token` on the gateway's host")
 	}
-	return unauthorized("the token is wrong, expired or revoked; run `gitgrantctl login`, or ask an admin for a new one")
+	return refusal.Unauthenticated.Errorf("the token is wrong, expired or revoked; run `gitgrantctl login`, or ask an admin for a new one")
 }
 
 // guard authenticates the caller of a route, and refuses one whom the route is not for.
@@ -120,7 +121,7 @@ func adminOnly(admit guard) guard {
 	return func(r *http.Request) (Caller, error) {
 		c, err := admit(r)
 		if err == nil && !c.Admin {
-			return c, refuse("%s holds no role with `admin`; ask an admin to do this", c)
+			return c, refusal.Denied.Errorf("%s holds no role with `admin`; ask an admin to do this", c)
 		}
 		return c, err
 	}
@@ -136,11 +137,11 @@ func readRights(typed api.Rights) (api.Rights, error) {
 		case slices.Contains(api.AllRights, right):
 			rights = append(rights, right)
 		default:
-			return nil, badRequest("there is no right %.50q; choose among %s", word, api.AllRights)
+			return nil, refusal.Invalid.Errorf("there is no right %.50q; choose among %s", word, api.AllRights)
 		}
 	}
 	if rights == nil {
-		return nil, badRequest("an automation token gets only the rights that you name; add --allow with some of %s",
+		return nil, refusal.Invalid.Errorf("an automation token gets only the rights that you name; add --allow with some of %s",
 			api.AllRights)
 	}
 	return rights, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
@@ -41,9 +42,9 @@ func (i *Issuer) checkProof(r *http.Request, token, boundTo string) (grant.Proof
 	proof, err := grant.CheckProof(r, i.URL, token, boundTo, time.Now())
 	switch {
 	case errors.Is(err, grant.ErrProofClock):
-		return proof, unauthorized("this machine's clock differs from the gateway's; set it right").With(api.CodeClock)
+		return proof, refusal.Unauthenticated.Errorf("this machine's clock differs from the gateway's; set it right").With(api.CodeClock)
 	case err != nil:
-		return proof, unauthorized("the gateway at %s refused the machine's proof: %v", i.URL, err)
+		return proof, refusal.Unauthenticated.Errorf("the gateway at %s refused the machine's proof: %v", i.URL, err)
 	}
 	return proof, nil
 }
@@ -68,7 +69,7 @@ func (i *Issuer) bySession(r *http.Request) (agent, error) {
 		err = grant.Parse(token, sessionType, &claims, i.Key)
 	}
 	if err != nil || claims.Issuer != i.URL || time.Now().Unix() >= claims.Expires {
-		return agent{}, unauthorized("the session has ended; open a new one").With(api.CodeSession)
+		return agent{}, refusal.Unauthenticated.Errorf("the session has ended; open a new one").With(api.CodeSession)
 	}
 	return i.authenticate(r, token, claims)
 }
@@ -88,7 +89,7 @@ func (i *Issuer) authenticate(r *http.Request, token string, session sessionClai
 	}
 	first, err := i.used.Use(proof.ID, proof.LastUse)
 	if err == nil && !first {
-		err = unauthorized("the gateway at %s refused the machine's proof: %v", i.URL, grant.ErrProofUsed)
+		err = refusal.Unauthenticated.Errorf("the gateway at %s refused the machine's proof: %v", i.URL, grant.ErrProofUsed)
 	}
 	return agent{machine, session.ID, proof.Thumbprint}, err
 }
@@ -97,7 +98,7 @@ func (i *Issuer) authenticate(r *http.Request, token string, session sessionClai
 func (i *Issuer) machineByKey(thumbprint string) (api.Machine, error) {
 	machine, err := i.store.MachineByKey(thumbprint)
 	if errors.Is(err, store.ErrNotFound) {
-		return machine, unauthorized("the gateway does not know this machine; ask an admin for a token and run `gitgrant enroll --replace`")
+		return machine, refusal.Unauthenticated.Errorf("the gateway does not know this machine; ask an admin for a token and run `gitgrant enroll --replace`")
 	}
 	if err != nil {
 		return machine, err
@@ -109,15 +110,15 @@ func (i *Issuer) machineByKey(thumbprint string) (api.Machine, error) {
 func (i *Issuer) checkStanding(m api.Machine) error {
 	switch {
 	case !m.Revoked.IsZero():
-		return refuse("machine %s was revoked; ask an admin for a new token and run `gitgrant enroll --replace`", m.ID)
+		return refusal.Denied.Errorf("machine %s was revoked; ask an admin for a new token and run `gitgrant enroll --replace`", m.ID)
 	case hasRunOut(m) && m.Workload == "":
-		return refuse("the key of machine %s has run out; %s", m.ID, api.HowToRenew(i.URL, m.ID))
+		return refusal.Denied.Errorf("the key of machine %s has run out; %s", m.ID, api.HowToRenew(i.URL, m.ID))
 	case hasRunOut(m):
-		return refuse("the enrolment of workload %s has run out; run `gitgrant enroll --replace` with a new token from its platform", m.Workload)
+		return refusal.Denied.Errorf("the enrolment of workload %s has run out; run `gitgrant enroll --replace` with a new token from its platform", m.Workload)
 	case m.Workload != "" && !slices.ContainsFunc(i.Workloads, func(w *sso.Workload) bool { return w.Name == m.Workload }):
-		return refuse("the gateway no longer has the workload %s; ask an admin", m.Workload)
+		return refusal.Denied.Errorf("the gateway no longer has the workload %s; ask an admin", m.Workload)
 	case i.roster.Load().lapsed[m.User]:
-		return refuse("the identity provider no longer vouches for %s; sign in again at %s", m.User, i.URL+api.ConsolePath)
+		return refusal.Denied.Errorf("the identity provider no longer vouches for %s; sign in again at %s", m.User, i.URL+api.ConsolePath)
 	}
 	return nil
 }

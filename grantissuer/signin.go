@@ -14,6 +14,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -32,7 +33,7 @@ func (i *Issuer) options(context.Context, jsonhttp.None, jsonhttp.None) (api.Opt
 func (i *Issuer) createLink(_ context.Context, c Caller, req api.InviteRequest) (api.Link, error) {
 	req.User = cmp.Or(policy.Fold(req.User), c.User)
 	if !c.Admin && req.User != c.User {
-		return api.Link{}, refuse("%s holds no role with `admin`, and so can make a link only for themselves", c)
+		return api.Link{}, refusal.Denied.Errorf("%s holds no role with `admin`, and so can make a link only for themselves", c)
 	}
 	secret := "ggl_" + rand.Text()
 	link := api.Link{URL: i.URL + api.ConsolePath + "sign-in#" + secret, User: req.User, Expires: time.Now().Add(req.TTL).UTC()}
@@ -45,7 +46,7 @@ func (i *Issuer) login(_ context.Context, _ jsonhttp.None, req api.LoginRequest)
 	case req.Purpose == api.ForApprovingLogin, req.Purpose == api.ForSignIn && req.Approve:
 		token.Kind, token.Expires = api.Personal, time.Now().Add(sessionInPerson).UTC()
 	case req.Purpose != api.ForLogin && req.Purpose != api.ForSignIn:
-		return api.Token{}, badRequest("a login takes a sign-in link or a confirmed code")
+		return api.Token{}, refusal.Invalid.Errorf("a login takes a sign-in link or a confirmed code")
 	}
 	return i.redeem(req.Purpose, req.Secret, token)
 }
@@ -70,7 +71,7 @@ func (i *Issuer) redeem(purpose api.Purpose, secret string, token api.Token) (ap
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		const wrong = "the sign-in link is wrong, used or expired; ask an admin to run `gitgrantctl link USER`"
-		err = refuse(wrong).With(api.CodeNoVoucher)
+		err = refusal.Denied.Errorf(wrong).With(api.CodeNoVoucher)
 	}
 	return token, err
 }
@@ -89,9 +90,9 @@ func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string, noExpiry b
 	code := strings.NewReplacer("-", "", " ", "", "0", "O", "1", "I", "8", "B").Replace(strings.ToUpper(strings.TrimSpace(typed)))
 	switch {
 	case !c.inPerson() || !slices.Contains([]api.Purpose{api.ForEnrolment, api.ForLogin, api.ForApprovingLogin}, purpose):
-		return refuse("there is nothing of that kind for %s to confirm", c)
+		return refusal.Denied.Errorf("there is nothing of that kind for %s to confirm", c)
 	case !codeShape.MatchString(code):
-		return badRequest("a code has %d letters and digits; type it as your terminal shows it", api.CodeLength)
+		return refusal.Invalid.Errorf("a code has %d letters and digits; type it as your terminal shows it", api.CodeLength)
 	}
 	expires := time.Now().Add(confirmationLifetime)
 	voucher := store.Voucher{Purpose: purpose, User: c.User, Expires: expires, NoExpiry: noExpiry}

@@ -11,6 +11,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -21,11 +22,11 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 	token.Name = shortName(cmp.Or(req.Name, token.User))
 	switch {
 	case token.Name == "":
-		return api.Token{}, badRequest("give the token a name, or a user")
+		return api.Token{}, refusal.Invalid.Errorf("give the token a name, or a user")
 	case req.TTL <= 0 || req.TTL > maxTokenLifetime:
-		return api.Token{}, badRequest("a token lasts more than nothing and at most a year")
+		return api.Token{}, refusal.Invalid.Errorf("a token lasts more than nothing and at most a year")
 	case token.User != "" && len(req.Rights) > 0:
-		return api.Token{}, badRequest("a person's token carries their roles; leave out --allow, or else --user")
+		return api.Token{}, refusal.Invalid.Errorf("a person's token carries their roles; leave out --allow, or else --user")
 	case token.User != "":
 		if err := i.checkUser(token.User); err != nil {
 			return api.Token{}, err
@@ -73,7 +74,7 @@ func (i *Issuer) revokeToken(_ context.Context, admin Caller, id string) (token 
 		return auditToken(tx, "revoked", token, admin.String())
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		err = notFound("no token has the id %q; `gitgrantctl tokens list` lists them", id)
+		err = refusal.NotFound.Errorf("no token has the id %q; `gitgrantctl tokens list` lists them", id)
 	}
 	return token, err
 }

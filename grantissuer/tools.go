@@ -11,6 +11,7 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
 	"github.com/gitgrant/gitgrant/internal/scan/secrets"
@@ -39,10 +40,10 @@ type toolCall struct {
 func (i *Issuer) callTool(ctx context.Context, a agent, req api.ToolCall) (answer api.Answer, err error) {
 	spec := req.Tool.Spec()
 	if spec.Tool == "" {
-		return answer, badRequest("the gateway has no tool %.50q", req.Tool)
+		return answer, refusal.Invalid.Errorf("the gateway has no tool %.50q", req.Tool)
 	}
 	if err := spec.Check(&req.Args); err != nil {
-		return answer, badRequest("%v", err)
+		return answer, refusal.Invalid.Errorf("%v", err)
 	}
 	t := &toolCall{calling: i.newCall(a, api.OpTool, req.Asker), Call: forge.Call{Tool: req.Tool, Args: req.Args, User: a.User}, agent: a}
 	t.entry.Tool = req.Tool
@@ -79,7 +80,7 @@ func (t *toolCall) readArgs(ctx context.Context) error {
 	shown := describeArgs(redact.Strings(masked))
 	t.describe(describeArgs(t.Args), shown, shown)
 	if t.entry.Repo = t.Args.Repo; masked != t.Args && t.Tool.Spec().Writes {
-		return refuse("secret found in the arguments of %s; remove it and call again", t.Tool)
+		return refusal.Denied.Errorf("secret found in the arguments of %s; remove it and call again", t.Tool)
 	}
 	return t.checkStanding(t.machine)
 }
@@ -103,11 +104,11 @@ func (t *toolCall) chooseUpstream(context.Context) error {
 	}
 	switch len(names) {
 	case 0:
-		return refuse("%s holds no role on that upstream; ask an admin", t.User)
+		return refusal.Denied.Errorf("%s holds no role on that upstream; ask an admin", t.User)
 	case 1:
 		return nil
 	}
-	return badRequest("your roles are on several upstreams; pass upstream as one of %s", strings.Join(names, ", "))
+	return refusal.Invalid.Errorf("your roles are on several upstreams; pass upstream as one of %s", strings.Join(names, ", "))
 }
 
 func (t *toolCall) applyPolicy(ctx context.Context) (err error) {

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // watch names a request and the policy that holds it, so that a wait for it ends at a reload.
@@ -25,7 +24,7 @@ func (i *Issuer) await(ctx context.Context, watch string) (bool, error) {
 	request, _, namesPolicy := strings.Cut(watch, "@")
 	for range 5 {
 		if i.Stopping() {
-			return false, jsonhttp.Errorf(http.StatusServiceUnavailable, "%s", review.Restarting(request))
+			return false, refusal.Unavailable.Errorf("%s", review.Restarting(request))
 		}
 		if open, err := i.store.RequestIsOpen(request); err != nil || !open {
 			return false, err

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 // Confirmed makes up a secret, asks the person to confirm its code in the console, and exchanges it once they have.
@@ -19,7 +19,7 @@ func Confirmed[T any](ctx context.Context, prompt io.Writer, gateway string, pur
 	for deadline := time.Now().Add(10 * time.Minute); ; {
 		result, err := exchange(secret)
 		switch {
-		case !jsonhttp.Is(err, api.CodeNoVoucher):
+		case !refusal.Is(err, api.CodeNoVoucher):
 			return result, err
 		case time.Now().After(deadline):
 			return result, errors.New("nobody confirmed the code in time; run the command again")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/transport"
 )
@@ -79,7 +80,7 @@ func withKey[In, Out any](ctx context.Context, m *Machine, token string, route j
 	defer cancel()
 	client := jsonhttp.Client{HTTP: m.http, URL: m.url, Authorize: func(req *http.Request) error { return m.prove(req, token) }}
 	out, err := route.Call(ctx, client, in)
-	if jsonhttp.Is(err, api.CodeClock) {
+	if refusal.Is(err, api.CodeClock) {
 		return route.Call(ctx, client, in)
 	}
 	return out, err
@@ -117,7 +118,7 @@ func (m *Machine) Renew(ctx context.Context) (*api.Session, error) {
 // Call makes a call in the machine's session, and opens one where there is none.
 func Call[In, Out any](ctx context.Context, m *Machine, route jsonhttp.Route[In, Out], in In) (out Out, err error) {
 	if session := m.session.Load(); session != nil {
-		if out, err = withKey(ctx, m, session.Token, route, in); !jsonhttp.Is(err, api.CodeSession) {
+		if out, err = withKey(ctx, m, session.Token, route, in); !refusal.Is(err, api.CodeSession) {
 			return out, err
 		}
 	}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -87,7 +86,7 @@ func (c *ctl) logout() *cobra.Command {
 			if err := os.Remove(path); err != nil {
 				return err
 			}
-			if refusal, ok := errors.AsType[*jsonhttp.Error](err); err != nil && (!ok || refusal.Status != http.StatusUnauthorized) {
+			if worded, ok := refusal.As(err); err != nil && (!ok || worded.Kind != refusal.Unauthenticated) {
 				return fmt.Errorf("the file is removed, but token %s is not revoked: %w", login.Token.ID, err)
 			}
 			return cli.Say(cmd, "Logged out.")

@@ -16,7 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/endpoint/upstream/githubapp"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -108,7 +108,7 @@ func explain(name forge.Tool, err error) error {
 }
 
 func mistake(format string, args ...any) error {
-	return jsonhttp.Errorf(http.StatusUnprocessableEntity, format, args...)
+	return refusal.Invalid.Errorf(format, args...)
 }
 
 func (c *call) paging() github.ListOptions {

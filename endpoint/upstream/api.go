@@ -2,14 +2,13 @@ package upstream
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strconv"
 
 	"github.com/google/go-github/v93/github"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 // API is a Credential that can also call GitHub's REST API.
@@ -29,7 +28,7 @@ func (s Set) GitHub(ctx context.Context, upstream string, repos []review.Repo, p
 	}
 	credential, ok := u.credential.(API)
 	if !ok {
-		return nil, jsonhttp.Errorf(http.StatusNotImplemented, "the tools need a GitHub App, and %s has a plain token; use git", u.Name)
+		return nil, refusal.Invalid.Errorf("the tools need a GitHub App, and %s has a plain token; use git", u.Name)
 	}
 	listed, err := u.directory.current(ctx)
 	if err != nil {
@@ -40,16 +39,16 @@ func (s Set) GitHub(ctx context.Context, upstream string, repos []review.Repo, p
 	for _, repo := range repos {
 		id, err := strconv.ParseInt(repo.ID, 10, 64)
 		if now := listed.byID[repo.ID]; err != nil || now == nil || now.Name != repo.Name {
-			return nil, jsonhttp.Errorf(http.StatusNotFound, "%s no longer lists %s as the repository that was decided; call again", u.Name, repo.Name)
+			return nil, refusal.NotFound.Errorf("%s no longer lists %s as the repository that was decided; call again", u.Name, repo.Name)
 		}
 		if ids = append(ids, id); repo.Name.Owner() != owner {
-			return nil, jsonhttp.Errorf(http.StatusBadRequest, "your repositories have several owners, such as %s and %s; pass owner or repo", owner, repo.Name.Owner())
+			return nil, refusal.Invalid.Errorf("your repositories have several owners, such as %s and %s; pass owner or repo", owner, repo.Name.Owner())
 		}
 	}
 	if len(ids) > maxNarrowed {
 		others := slices.DeleteFunc(slices.Clone(listed.repos), func(r Repo) bool { return r.Name.Owner() != owner })
 		if len(others) > len(ids) {
-			return nil, jsonhttp.Errorf(http.StatusBadRequest, "a search covers at most %d repositories, or all of an owner's; pass repo", maxNarrowed)
+			return nil, refusal.Invalid.Errorf("a search covers at most %d repositories, or all of an owner's; pass repo", maxNarrowed)
 		}
 		ids = nil
 	}

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
@@ -225,7 +225,7 @@ func (r *Remote) explainMove(ctx context.Context, err error) error {
 	d.doubt(ctx, r.repo.Name, "refused")
 	if now := d.latest.Load().byID[r.repo.ID]; now != nil && now.Name.Key() != r.repo.Name.Key() {
 		// Whether the caller may learn the new name is the issuer's to say, at the next grant.
-		return jsonhttp.Errorf(http.StatusGone, "%s was renamed; run the command again to see its new name", r.repo.Name)
+		return refusal.Conflict.Errorf("%s was renamed; run the command again to see its new name", r.repo.Name)
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
@@ -73,7 +73,7 @@ func (u *Upstream) Close() error {
 
 // Failure returns an error whose text is fit for the agent to see.
 func Failure(format string, args ...any) error {
-	return jsonhttp.Errorf(http.StatusBadGateway, format, args...)
+	return refusal.UpstreamFailed.Errorf(format, args...)
 }
 
 // Set is the configured upstreams by name. It is a review.Catalog.
@@ -139,7 +139,7 @@ func (s Set) Open(ctx context.Context, upstream string, name reponame.Name, id s
 		return nil, err
 	}
 	if repo == nil || repo.ID != id || repo.Name.Key() != name.Key() {
-		return nil, jsonhttp.Errorf(http.StatusNotFound, "%s no longer lists %s as the repository that was granted; run the command again", u.Name, name)
+		return nil, refusal.NotFound.Errorf("%s no longer lists %s as the repository that was granted; run the command again", u.Name, name)
 	}
 	return &Remote{upstream: u, repo: *repo, idle: idle, Key: fmt.Sprintf("%s %s", u.Origin, repo.ID)}, nil
 }

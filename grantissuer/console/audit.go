@@ -17,7 +17,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
@@ -44,7 +44,7 @@ func (v *visit) auditQuery() (q api.AuditQuery, filter url.Values, _ error) {
 	for name, into := range map[string]*time.Time{"from": &q.Since, "to": &q.Until} {
 		var err error
 		if *into, err = time.Parse(time.DateOnly, filter.Get(name)); err != nil && filter.Has(name) {
-			return q, nil, jsonhttp.Errorf(http.StatusBadRequest, "%.40q is not a date; write it like 2030-01-31", filter.Get(name))
+			return q, nil, refusal.Invalid.Errorf("%.40q is not a date; write it like 2030-01-31", filter.Get(name))
 		}
 	}
 	if filter.Has("to") {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -101,14 +102,14 @@ func (v *visit) fail(err error) {
 		v.askToSignIn()
 		return
 	}
-	refusal, ok := errors.AsType[*jsonhttp.Error](err)
+	worded, ok := refusal.As(err)
 	if !ok {
 		if v.r.Context().Err() == nil {
 			v.Log.Error("a console page failed", zap.String("route", v.r.Pattern), zap.Error(err))
 		}
-		refusal = jsonhttp.Errorf(http.StatusInternalServerError, "the gateway failed and changed nothing; try again, or ask its operator to read the log")
+		worded = &refusal.Error{Message: "the gateway failed and changed nothing; try again, or ask its operator to read the log"}
 	}
 	v.w.Header().Set("Content-Type", htmlType)
-	v.w.WriteHeader(refusal.Status)
-	_ = render(v, "error", http.StatusText(refusal.Status), refusal.Message) // nothing is left to try
+	v.w.WriteHeader(jsonhttp.Status(worded.Kind))
+	_ = render(v, "error", http.StatusText(jsonhttp.Status(worded.Kind)), worded.Message) // nothing is left to try
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,9 +11,9 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
@@ -35,8 +34,8 @@ func (v *visit) policy() error {
 	}
 	if page.Form.Has("op") {
 		result, err := v.Simulate(v.r.Context(), v.caller, scenarioOf(page.Form))
-		if refusal, ok := errors.AsType[*jsonhttp.Error](err); ok {
-			page.Problem = refusal.Message
+		if worded, ok := refusal.As(err); ok {
+			page.Problem = worded.Message
 		} else if page.Result = &result; err != nil {
 			return err
 		}

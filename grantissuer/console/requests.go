@@ -2,13 +2,12 @@ package console
 
 import (
 	"io"
-	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 const recentRequests = 20
@@ -62,7 +61,7 @@ func (v *visit) requestState() error {
 func (v *visit) place(part string, items int) (int, error) {
 	n, err := strconv.Atoi(v.r.PathValue(part))
 	if err != nil || n < 0 || n >= items {
-		return 0, jsonhttp.Errorf(http.StatusNotFound, "the request has no such %s for you to see", part)
+		return 0, refusal.NotFound.Errorf("the request has no such %s for you to see", part)
 	}
 	return n, nil
 }
@@ -133,7 +132,7 @@ func (v *visit) file(files []fileDiff) error {
 func (v *visit) decide() error {
 	verdict := v.r.PostFormValue("verdict")
 	if verdict != "approve" && verdict != "deny" {
-		return jsonhttp.Errorf(http.StatusBadRequest, "choose Approve or Deny")
+		return refusal.Invalid.Errorf("choose Approve or Deny")
 	}
 	request, err := v.Decide(v.r.Context(), v.caller, api.Decision{
 		Request: v.r.PathValue("id"), Approve: verdict == "approve",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -41,12 +42,12 @@ func (v *visit) cookie(name string) string {
 func (v *visit) authenticate() (err error) {
 	secret := v.cookie(sessionCookie)
 	v.caller, err = v.Authenticate(secret, true)
-	if _, refused := errors.AsType[*jsonhttp.Error](err); refused {
+	if _, refused := refusal.As(err); refused {
 		return errSignIn
 	}
 	v.csrf = fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+secret)))
 	if err == nil && v.r.Method == http.MethodPost && subtle.ConstantTimeCompare([]byte(v.r.PostFormValue("csrf")), []byte(v.csrf)) != 1 {
-		err = jsonhttp.Errorf(http.StatusForbidden, "the form is from another session, so nothing was changed; open the page again")
+		err = refusal.Denied.Errorf("the form is from another session, so nothing was changed; open the page again")
 	}
 	return err
 }
@@ -103,7 +104,7 @@ func (v *visit) signOut() error {
 	return v.redirect(api.ConsolePath + "sign-in")
 }
 
-var errNoSSO = jsonhttp.Errorf(http.StatusNotFound, "this gateway has no single sign-on; ask an admin for a sign-in link")
+var errNoSSO = refusal.NotFound.Errorf("this gateway has no single sign-on; ask an admin for a sign-in link")
 
 func (v *visit) startSSO() error {
 	if v.SSO == nil {
@@ -111,7 +112,7 @@ func (v *visit) startSSO() error {
 	}
 	target, a, err := v.SSO.Start(v.r.Context())
 	if err != nil {
-		return jsonhttp.Errorf(http.StatusBadGateway, "%v; try again", err)
+		return refusal.UpstreamFailed.Errorf("%v; try again", err)
 	}
 	kept := url.Values{"s": {a.State}, "n": {a.Nonce}, "v": {a.Verifier}, "next": {within(v.r.FormValue("next"))}}
 	v.setCookie(attemptCookie, kept.Encode(), 10*time.Minute)
@@ -125,12 +126,12 @@ func (v *visit) finishSSO() error {
 	kept, _ := url.ParseQuery(v.cookie(attemptCookie)) // a damaged one fails below
 	v.setCookie(attemptCookie, "", -time.Second)
 	if v.r.FormValue("error") != "" {
-		return jsonhttp.Errorf(http.StatusForbidden, "the identity provider did not sign you in; try again, or ask its admin for access")
+		return refusal.Denied.Errorf("the identity provider did not sign you in; try again, or ask its admin for access")
 	}
 	attempt := sso.Attempt{State: kept.Get("s"), Nonce: kept.Get("n"), Verifier: kept.Get("v")}
 	id, err := v.SSO.Finish(v.r.Context(), attempt, v.r.FormValue("state"), v.r.FormValue("code"))
 	if err != nil {
-		return jsonhttp.Errorf(http.StatusForbidden, "the sign-in failed: %v", err)
+		return refusal.Denied.Errorf("the sign-in failed: %v", err)
 	}
 	session, err := v.SignInBySSO(id)
 	if err != nil {

@@ -3,8 +3,6 @@ package service
 import (
 	"bytes"
 	"context"
-	"errors"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +10,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -91,8 +90,8 @@ func (a *account) keepSession(ctx context.Context) {
 // renew opens a session, and learns which owners are governed.
 func (a *account) renew(ctx context.Context) (*api.Session, api.Scope, error) {
 	session, err := a.gateway.Renew(ctx)
-	refusal, answered := errors.AsType[*jsonhttp.Error](err)
-	a.refused.Store(answered && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden))
+	worded, answered := refusal.As(err)
+	a.refused.Store(answered && (worded.Kind == refusal.Unauthenticated || worded.Kind == refusal.Denied))
 	if err != nil {
 		a.failing.Store(true)
 		return nil, api.Scope{}, err

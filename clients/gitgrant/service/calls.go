@@ -16,6 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
@@ -41,8 +42,8 @@ type caller struct {
 }
 
 type reply[Out any] struct {
-	Result Out             `json:"result"`
-	Error  *jsonhttp.Error `json:"error,omitempty"`
+	Result Out            `json:"result"`
+	Error  *refusal.Error `json:"error,omitempty"`
 }
 
 var handlers = map[string]func(caller, context.Context, json.RawMessage, *json.Encoder) error{}
@@ -55,8 +56,8 @@ func define[In, Out any](name string, serve func(caller, context.Context, In) (O
 		if err == nil {
 			r.Result, err = serve(c, ctx, in)
 		}
-		if r.Error, _ = errors.AsType[*jsonhttp.Error](err); r.Error == nil && err != nil {
-			r.Error = &jsonhttp.Error{Message: err.Error()}
+		if r.Error, _ = refusal.As(err); r.Error == nil && err != nil {
+			r.Error = &refusal.Error{Message: err.Error()}
 		}
 		return out.Encode(r)
 	}
@@ -68,7 +69,7 @@ func (c caller) answer(ctx context.Context, name string, in io.Reader, out io.Wr
 	err := json.NewDecoder(io.LimitReader(in, maxCall)).Decode(&text)
 	handler := handlers[name]
 	if handler == nil || err != nil {
-		_ = json.NewEncoder(out).Encode(reply[bool]{Error: &jsonhttp.Error{Message: "the call is too large, or the running gitgrant service is older than this program"}})
+		_ = json.NewEncoder(out).Encode(reply[bool]{Error: &refusal.Error{Message: "the call is too large, or the running gitgrant service is older than this program"}})
 		return
 	}
 	// A caller that has left must not use up an approval.

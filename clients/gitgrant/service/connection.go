@@ -16,6 +16,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
@@ -105,8 +106,8 @@ func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandW
 // fail tells the helper why it gets nothing, and whether it may still read the repository if that is public.
 func (c *connection) fail(cause error) error {
 	band := pktline.BandFatal
-	_, answered := errors.AsType[*jsonhttp.Error](cause)
-	if jsonhttp.Is(cause, api.CodeUncovered) || answered && c.refused.Load() {
+	_, answered := refusal.As(cause)
+	if refusal.Is(cause, api.CodeUncovered) || answered && c.refused.Load() {
 		band = local.BandUncovered
 	}
 	_, err := io.WriteString(c.band(band), cause.Error())
@@ -203,7 +204,7 @@ func (c *connection) send(ctx context.Context, p *permit, service gitwire.Servic
 	return c.request(ctx, p, path, header, body)
 }
 
-// request calls the endpoint. A refusal is a *jsonhttp.Error.
+// request calls the endpoint. A refusal is a *refusal.Error.
 func (c *connection) request(ctx context.Context, p *permit, path string, header http.Header, body io.Reader) (*http.Response, error) {
 	if _, err := baseurl.Parse(p.RepoURL); err != nil {
 		return nil, fmt.Errorf("the gateway named a bad endpoint: %w", err)
@@ -232,7 +233,7 @@ func (c *connection) request(ctx context.Context, p *permit, path string, header
 		text = nil
 	}
 	message := cmp.Or(strings.TrimSpace(string(text)), "the gateway answered "+resp.Status+" in place of git; ask its operator to check the git_endpoint directive")
-	return nil, jsonhttp.Errorf(resp.StatusCode, "%s", safetext.Line(message))
+	return nil, jsonhttp.KindOf(resp.StatusCode).Errorf("%s", safetext.Line(message))
 }
 
 // advertisement reads a service's advertisement, without the HTTP preamble.

@@ -6,15 +6,14 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -83,7 +82,7 @@ func (f *fetch) command(ctx context.Context, cmd *gitwire.Command) error {
 		}
 		resp, err := f.send(ctx, f.permit, gitwire.UploadPack, bytes.NewReader(cmd.Encode()), extensions...)
 		if err != nil {
-			if refusal, ok := errors.AsType[*jsonhttp.Error](err); retried || ok && refusal.Status != http.StatusUnauthorized {
+			if worded, ok := refusal.As(err); retried || ok && worded.Kind != refusal.Unauthenticated {
 				return err
 			}
 			f.permit = nil

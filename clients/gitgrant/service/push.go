@@ -12,10 +12,10 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/transport"
 )
 
@@ -101,7 +101,7 @@ func (c *connection) upload(ctx context.Context, named *permit, body io.Reader, 
 		probing.Go(func() { probeGit(ctx, toGit) })
 	}
 	resp, err := c.send(ctx, named, gitwire.ReceivePack, body, extensions...)
-	if _, refused := errors.AsType[*jsonhttp.Error](err); refused {
+	if _, refused := refusal.As(err); refused {
 		return err
 	}
 	if err == nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/google/go-github/v93/github"
 
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
@@ -239,7 +239,7 @@ func (a *App) mint(ctx context.Context, installation int64, options *github.Inst
 
 // Explain words a failed call for the agent.
 func Explain(task string, err error) error {
-	if worded, ok := errors.AsType[*jsonhttp.Error](err); ok {
+	if worded, ok := refusal.As(err); ok {
 		return worded
 	}
 	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {

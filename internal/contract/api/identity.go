@@ -5,6 +5,7 @@ import (
 	"encoding/base32"
 	"time"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -18,7 +19,7 @@ var (
 var Logout = jsonhttp.Route[jsonhttp.None, Token]{Path: prefix + "logout"}
 
 // CodeNoVoucher says that a one-time secret is wrong or used, or that nobody has confirmed its code yet.
-const CodeNoVoucher jsonhttp.Code = "no-voucher"
+const CodeNoVoucher refusal.Code = "no-voucher"
 
 // ConsolePath is where the console stands under the gateway's URL.
 const ConsolePath = "/console/"

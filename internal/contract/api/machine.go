@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/contract/route"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -26,9 +27,9 @@ var (
 
 // Errors that a machine acts on.
 const (
-	CodeSession   jsonhttp.Code = "session"   // open a new one
-	CodeClock     jsonhttp.Code = "clock"     // correct the proof's time
-	CodeUncovered jsonhttp.Code = "uncovered" // the repository can be read only if it is public
+	CodeSession   refusal.Code = "session"   // open a new one
+	CodeClock     refusal.Code = "clock"     // correct the proof's time
+	CodeUncovered refusal.Code = "uncovered" // the repository can be read only if it is public
 )
 
 // EnrollRequest registers the key that signed the request's proof.

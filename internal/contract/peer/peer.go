@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
@@ -117,7 +118,7 @@ func serve[In, Out any](s jsonhttp.Server, secret string, route jsonhttp.Route[I
 	want := sha256.Sum256([]byte(secret))
 	authenticate := func(r *http.Request) (none jsonhttp.None, _ error) {
 		if got := sha256.Sum256([]byte(jsonhttp.BearerOf(r))); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			return none, jsonhttp.Errorf(http.StatusUnauthorized, "the gateway's endpoint and issuer do not share a secret; ask its operator to give both the same one")
+			return none, refusal.Unauthenticated.Errorf("the gateway's endpoint and issuer do not share a secret; ask its operator to give both the same one")
 		}
 		return none, nil
 	}

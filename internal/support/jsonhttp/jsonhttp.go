@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"go.uber.org/zap"
+
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 // Every answer names the protocol that its server speaks. The number rises when
@@ -31,35 +33,6 @@ type Route[In, Out any] struct {
 
 // None is the body of a call that takes or gives nothing.
 type None struct{}
-
-// Code tells apart the errors that a client acts on.
-type Code string
-
-// Error is a refusal whose message is fit to show.
-type Error struct {
-	Status  int    `json:"-"`
-	Code    Code   `json:"code,omitempty"`
-	Message string `json:"error"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Errorf returns a refusal.
-func Errorf(status int, format string, args ...any) *Error {
-	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-// With sets the error's code.
-func (e *Error) With(code Code) *Error {
-	e.Code = code
-	return e
-}
-
-// Is reports whether err is a refusal with that code.
-func Is(err error, code Code) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Code == code
-}
 
 // Server serves routes.
 type Server struct {
@@ -84,7 +57,7 @@ func Handle[Caller, In, Out any](s Server, route Route[In, Out], authenticate fu
 		}
 		var in In
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, max(route.MaxBody, 64<<10))).Decode(&in); err != nil {
-			return out, Errorf(http.StatusBadRequest, "the request cannot be read: %v", err)
+			return out, refusal.Invalid.Errorf("the request cannot be read: %v", err)
 		}
 		return serve(r.Context(), caller, in)
 	}
@@ -94,14 +67,14 @@ func Handle[Caller, In, Out any](s Server, route Route[In, Out], authenticate fu
 			write(w, http.StatusOK, out)
 			return
 		}
-		refusal, ok := errors.AsType[*Error](err)
+		worded, ok := refusal.As(err)
 		if !ok {
 			if r.Context().Err() == nil {
 				s.Log.Error("call failed", zap.String("route", route.Path), zap.Error(err))
 			}
-			refusal = Errorf(http.StatusInternalServerError, "the gateway failed and granted nothing; try again, or ask its operator to read the log")
+			worded = &refusal.Error{Message: "the gateway failed and granted nothing; try again, or ask its operator to read the log"}
 		}
-		write(w, refusal.Status, refusal)
+		write(w, Status(worded.Kind), worded)
 	})
 }
 
@@ -169,11 +142,11 @@ func (route Route[In, Out]) Call(ctx context.Context, c Client, in In) (out Out,
 		err := json.Unmarshal(data, &out)
 		return out, err
 	}
-	refusal := &Error{Status: resp.StatusCode}
-	if err := json.Unmarshal(data, refusal); err != nil {
+	worded := &refusal.Error{Kind: KindOf(resp.StatusCode)}
+	if err := json.Unmarshal(data, worded); err != nil {
 		return out, fmt.Errorf("the gateway at %s answered %s", c.URL, resp.Status)
 	}
-	return out, refusal
+	return out, worded
 }
 
 // Unreachable words a failure of the network between a client and the gateway.
