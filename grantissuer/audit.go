@@ -53,7 +53,7 @@ func (i *Issuer) VerifyAudit(ctx context.Context, _ Caller, known api.KnownCheck
 }
 
 func (i *Issuer) signAudit(context.Context, Caller, jsonhttp.None) (checkpoint api.Checkpoint, _ error) {
-	err := i.store.Write(func(tx *store.Tx) (err error) {
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
 		checkpoint, err = tx.Checkpoint()
 		return err
 	})

@@ -105,7 +105,7 @@ func NewAdminToken(ctx context.Context, at store.Location, lifetime time.Duratio
 		return token, err
 	}
 	defer s.Close()
-	err = s.Write(func(tx *store.Tx) (err error) {
+	err = s.Write(context.TODO(), func(tx *store.Tx) (err error) {
 		if err := endFirstAdmin(tx, onHost); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
@@ -26,7 +27,7 @@ func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (ap
 		return api.Person{}, unknown
 	}
 	person := api.Person{Name: name}
-	err = i.store.Write(func(tx *store.Tx) error {
+	err = i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		stored, err := tx.Person(name)
 		if err == nil {
 			person = stored.Person
@@ -34,7 +35,7 @@ func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (ap
 			return err
 		}
 		theirs := func(r api.Request) bool { return r.User == name }
-		if err := endUsableRequests(tx, "its user's access ended", theirs); err != nil {
+		if err := approval.End(tx, "its user's access ended", theirs); err != nil {
 			return err
 		}
 		const note = "forgotten; machines and tokens revoked"
@@ -44,21 +45,4 @@ func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (ap
 		return tx.ForgetName(name)
 	})
 	return person, err
-}
-
-// endUsableRequests ends open requests, and approvals that have not been used.
-func endUsableRequests(tx *store.Tx, reason string, selected func(api.Request) bool) error {
-	requests, err := tx.UsableRequests()
-	if err != nil {
-		return err
-	}
-	for _, request := range requests {
-		if !selected(request) {
-			continue
-		}
-		if err := closeRequest(tx, &request, api.Expired, reason); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,16 +4,18 @@ package grantissuer
 
 import (
 	"cmp"
-	"crypto/rand"
+	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
+	"github.com/gitgrant/gitgrant/grantissuer/doors"
+	"github.com/gitgrant/gitgrant/grantissuer/gate"
 	"github.com/gitgrant/gitgrant/grantissuer/notify"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
@@ -59,16 +61,20 @@ type Observer interface {
 }
 
 // Upstream is a forge.
-type Upstream struct{ Name, Origin string }
+type Upstream = doors.Upstream
 
 // Issuer serves one Config.
 type Issuer struct {
 	Config
 	*State
-	routes  jsonhttp.Server
-	started time.Time
-	roster  atomic.Pointer[roster]
-	sending sync.Map // the targets that a notification is on its way to
+	// Approvals is where people see and decide requests.
+	Approvals *approval.Desk
+	gate      *gate.Gate
+	doors     *doors.Doors
+	routes    jsonhttp.Server
+	started   time.Time
+	roster    atomic.Pointer[roster]
+	sending   sync.Map // the targets that a notification is on its way to
 }
 
 // New returns an issuer, and records that its policy is in force. It must be retired.
@@ -76,17 +82,42 @@ func New(config Config, state *State) (*Issuer, error) {
 	config.Limits = Limits{Rate: cmp.Or(config.Limits.Rate, 200), Holds: cmp.Or(config.Limits.Holds, 50)}
 	i := &Issuer{Config: config, State: state, started: time.Now(), routes: jsonhttp.Server{ServeMux: http.NewServeMux(), Log: config.Log}}
 	i.roster.Store(&roster{policy: config.Policy})
+	i.wireGate()
 	i.route()
 	if err := i.syncPeople(); err != nil {
 		return nil, err
 	}
-	if err := i.store.Write(i.load); err != nil {
+	if err := i.store.Write(context.TODO(), i.load); err != nil {
 		return nil, err
 	}
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	state.live = append(state.live, i)
 	return i, nil
+}
+
+func (i *Issuer) wireGate() {
+	i.Approvals = &approval.Desk{
+		Store: i.store, Catalog: i.Forge, MaxOpen: i.Limits.Holds, Now: time.Now, Stopping: i.Stopping,
+		Policy: i.InForce, Digest: func() string { return i.Current().PolicyDigest },
+	}
+	i.gate = &gate.Gate{
+		Store: i.store, People: i, Approvals: i.Approvals, Forge: i.Forge,
+		PolicyDigest: i.PolicyDigest, Now: time.Now, Log: i.Log,
+	}
+	i.doors = &doors.Doors{
+		Gate: i.gate, Upstreams: i.Upstreams, URL: i.URL, EndpointURL: i.EndpointURL, Host: i.Host,
+		Sign:         func(claims *grant.Claims) (string, error) { return i.signer().Sign(grant.Type, claims) },
+		MachineByKey: func(_ context.Context, thumbprint string) (api.Machine, error) { return i.machineByKey(thumbprint) },
+	}
+}
+
+// asViewer returns a guard for the routes of the approvals.
+func asViewer(check guard) func(*http.Request) (approval.Viewer, error) {
+	return func(r *http.Request) (approval.Viewer, error) {
+		caller, err := check(r)
+		return caller.Viewer(), err
+	}
 }
 
 // load brings the store in line with the configuration, and records it.
@@ -110,16 +141,17 @@ func (i *Issuer) route() {
 	jsonhttp.Handle(s, api.RetireKey, i.byAnyKey, i.retireKey)
 
 	jsonhttp.Handle(s, api.OpenSession, i.byKey, i.openSession)
-	jsonhttp.Handle(s, api.GetScope, i.bySession, i.scope)
-	jsonhttp.Handle(s, api.Grant, i.bySession, i.grant)
-	jsonhttp.Handle(s, api.Await, i.bySession, i.awaitForAgent)
-	jsonhttp.Handle(s, api.ListTools, i.bySession, i.listTools)
-	jsonhttp.Handle(s, api.CallTool, i.bySession, i.callTool)
-	jsonhttp.Handle(s, api.GateCommand, i.bySession, i.gateCommand)
+	jsonhttp.Handle(s, api.GetScope, i.bySession, i.doors.Scope)
+	jsonhttp.Handle(s, api.Grant, i.bySession, i.doors.Grant)
+	jsonhttp.Handle(s, api.Await, i.bySession, i.doors.Await)
+	jsonhttp.Handle(s, api.ListTools, i.bySession, i.doors.ListTools)
+	jsonhttp.Handle(s, api.CallTool, i.bySession, i.doors.CallTool)
+	jsonhttp.Handle(s, api.GateCommand, i.bySession, i.doors.Command)
 
-	jsonhttp.Handle(s, api.ListRequests, i.byRight(api.RightList), i.ListRequests)
-	jsonhttp.Handle(s, api.ShowRequest, i.byRight(api.RightList), i.ShowRequest)
-	jsonhttp.Handle(s, api.Decide, i.byRight(api.RightList), i.Decide)
+	viewer := asViewer(i.byRight(api.RightList))
+	jsonhttp.Handle(s, api.ListRequests, viewer, i.Approvals.List)
+	jsonhttp.Handle(s, api.ShowRequest, viewer, i.Approvals.Show)
+	jsonhttp.Handle(s, api.CastVote, viewer, i.Approvals.Vote)
 	jsonhttp.Handle(s, api.CreateLink, i.byMinter, i.createLink)
 	jsonhttp.Handle(s, api.RenewMachine, i.byRight(api.RightEnroll), i.RenewMachine)
 	jsonhttp.Handle(s, api.Logout, i.byToken, i.Logout)
@@ -148,9 +180,3 @@ func (i *Issuer) route() {
 
 // Route returns the handler for a request, or nil where the request is not the issuer's.
 func (i *Issuer) Route(r *http.Request) http.Handler { return i.routes.Route(r) }
-
-// newID returns a reference short enough to read out and type.
-func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:10]) }
-
-// foldID undoes what typing or pasting does to an id.
-func foldID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }

@@ -29,7 +29,7 @@ type keyring struct {
 
 // ensureKey makes the first key, which signs at once.
 func (s *State) ensureKey() error {
-	err := s.store.Write(func(tx *store.Tx) error {
+	err := s.store.Write(context.TODO(), func(tx *store.Tx) error {
 		keys, err := tx.Keys()
 		if err == nil && len(keys) == 0 {
 			_, err = tx.AddKey(time.Now())
@@ -97,7 +97,7 @@ func (i *Issuer) rotateOldKey() error {
 
 // rotate adds a key once the newest has signed for some time. Otherwise it returns that one.
 func (i *Issuer) rotate(by string, after time.Duration) (key api.SigningKey, _ error) {
-	err := i.store.Write(func(tx *store.Tx) error {
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		keys, err := tx.Keys()
 		if err != nil {
 			return err

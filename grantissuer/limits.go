@@ -49,7 +49,7 @@ func (r rates) of(caller string, perSecond int) *bucket {
 // limitMachine records one refusal a minute, so that a loop cannot fill the audit log either.
 func (i *Issuer) limitMachine(m api.Machine) (err error) {
 	perSecond := i.Limits.Rate
-	if i.checkStanding(m) != nil {
+	if i.CheckAccess(m) != nil {
 		perSecond = 1
 	}
 	b := i.rates.of(m.ID, perSecond)
@@ -58,12 +58,12 @@ func (i *Issuer) limitMachine(m api.Machine) (err error) {
 	}
 	worded := refusal.Limited.Errorf("machine %s makes more than %d calls a second; stop what is looping, then try again", m.ID, perSecond)
 	b.audit.Do(func() {
-		err = i.store.Audit(api.Entry{Event: api.EventRefusal, User: m.User, Machine: m.ID, Ruling: api.Ruling{Effect: api.Deny, Reason: worded.Message}})
+		err = i.store.Audit(context.TODO(), api.Entry{Event: api.EventRefusal, User: m.User, Machine: m.ID, Ruling: api.Ruling{Effect: api.Deny, Reason: worded.Message}})
 	})
 	if err != nil {
 		return err
 	}
-	if err := i.checkStanding(m); err != nil {
+	if err := i.CheckAccess(m); err != nil {
 		return err
 	}
 	return worded

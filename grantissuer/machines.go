@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
@@ -36,7 +37,7 @@ func (i *Issuer) issueVoucher(by Caller, purpose api.Purpose, secret string, req
 		return refusal.Invalid.Errorf("a one-time token or link lasts more than nothing and at most %s", maxInvitation)
 	}
 	voucher := store.Voucher{Purpose: purpose, User: user, Expires: time.Now().Add(req.TTL), NoExpiry: req.NoExpiry}
-	return i.store.Write(func(tx *store.Tx) error {
+	return i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		if err := tx.AddVoucher(secret, voucher); err != nil {
 			return err
 		}
@@ -65,7 +66,7 @@ func (i *Issuer) keyExpiry() time.Time {
 }
 
 func (i *Issuer) enroll(ctx context.Context, thumbprint string, req api.EnrollRequest) (api.Machine, error) {
-	machine := api.Machine{ID: newID("m-"), Name: shortName(req.Name), Enrolled: time.Now().UTC()}
+	machine := api.Machine{ID: api.NewID("m-"), Name: shortName(req.Name), Enrolled: time.Now().UTC()}
 	token := strings.TrimSpace(req.Token)
 	if strings.Count(token, ".") == 2 {
 		return i.enrollJob(ctx, machine, thumbprint, token)
@@ -105,7 +106,7 @@ func (i *Issuer) enrollJob(ctx context.Context, m api.Machine, thumbprint, token
 	}
 	m.User, m.Workload, m.Expires = job.Workload.User, job.Workload.Name, m.Enrolled.Add(job.Workload.Lifetime)
 	note := m.Name + " as workload " + job.Workload.Name + ", subject " + safetext.Cut(job.Subject, 300)
-	return m, i.store.Write(func(tx *store.Tx) error { return addMachine(tx, m, thumbprint, note) })
+	return m, i.store.Write(context.TODO(), func(tx *store.Tx) error { return addMachine(tx, m, thumbprint, note) })
 }
 
 func addMachine(tx *store.Tx, m api.Machine, thumbprint, note string) error {
@@ -125,8 +126,8 @@ func (i *Issuer) ListMachines(_ context.Context, c Caller, _ jsonhttp.None) ([]a
 // changeMachine changes a machine that is the caller's own, or anyone's for an admin.
 func (i *Issuer) changeMachine(c Caller, id string, change func(*store.Tx, api.Machine) error) (api.Machine, error) {
 	var changed api.Machine
-	err := i.store.Write(func(tx *store.Tx) error {
-		machine, err := tx.Machine(foldID(id))
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) error {
+		machine, err := tx.Machine(api.FoldID(id))
 		if err != nil {
 			return err
 		}
@@ -157,7 +158,7 @@ func revokeMachine(tx *store.Tx, m api.Machine, by, note string) error {
 	if err := tx.Audit(api.Entry{Event: api.EventRevoke, User: m.User, Machine: m.ID, By: by, Note: note}); err != nil {
 		return err
 	}
-	return withdrawRequests(tx, "the machine was revoked", func(r api.Request) bool { return r.Machine == m.ID })
+	return approval.End(tx, "the machine was revoked", func(r api.Request) bool { return r.Machine == m.ID })
 }
 
 // retireKey revokes the key that calls it, and returns the zero machine for an unknown one. It is outside the
@@ -168,7 +169,7 @@ func (i *Issuer) retireKey(_ context.Context, thumbprint string, _ jsonhttp.None
 		return api.Machine{}, nil
 	}
 	if err == nil && machine.Revoked.IsZero() {
-		err = i.store.Write(func(tx *store.Tx) error { return revokeMachine(tx, machine, "", "its key was replaced") })
+		err = i.store.Write(context.TODO(), func(tx *store.Tx) error { return revokeMachine(tx, machine, "", "its key was replaced") })
 	}
 	return api.Machine{ID: machine.ID}, err
 }

@@ -28,7 +28,7 @@ func (i *Issuer) sendNotices(ctx context.Context) error {
 		switch target, known := targets[key]; {
 		case key == "":
 			all := slices.Collect(maps.Keys(targets))
-			addressErr := i.store.Write(func(tx *store.Tx) error { return tx.AddressNotices(all) })
+			addressErr := i.store.Write(context.TODO(), func(tx *store.Tx) error { return tx.AddressNotices(all) })
 			err = errors.Join(err, addressErr)
 		case known:
 			if _, busy := i.sending.LoadOrStore(key, nil); !busy {
@@ -40,7 +40,7 @@ func (i *Issuer) sendNotices(ctx context.Context) error {
 				})
 			}
 		case time.Since(i.started) > time.Hour: // until then, another replica's config may have the target
-			dropErr := i.store.Write(func(tx *store.Tx) error { return tx.DropNotices(key) })
+			dropErr := i.store.Write(context.TODO(), func(tx *store.Tx) error { return tx.DropNotices(key) })
 			err = errors.Join(err, dropErr)
 		}
 	}
@@ -56,7 +56,7 @@ func (i *Issuer) sendNext(ctx context.Context, target notify.Target) error {
 		return err
 	}
 	// Taking it keeps other replicas off it, until this one would have given up.
-	if err := i.store.Write(func(tx *store.Tx) (err error) {
+	if err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
 		if notice, err = tx.DueNotice(target.Key()); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (i *Issuer) sendNext(ctx context.Context, target notify.Target) error {
 	if err != nil {
 		i.Log.Warn("a notification failed", zap.Stringer("target", target), zap.String("request", notice.Request.ID), zap.Bool("will_retry", retry), zap.Error(err))
 	}
-	return i.store.Write(func(tx *store.Tx) error {
+	return i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		if !retry {
 			return tx.RemoveNotice(notice)
 		}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
@@ -63,7 +64,7 @@ func (i *Issuer) SignInBySSO(id sso.Identity) (session api.Token, _ error) {
 	case slices.ContainsFunc(i.Workloads, func(w *sso.Workload) bool { return w.User == person.Name }):
 		return session, refusal.Denied.Errorf("%s is the user of a workload; ask an admin to rename that", person.Name)
 	}
-	err := i.store.Write(func(tx *store.Tx) error {
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		known, err := tx.Person(person.Name)
 		withPerson := i.Policy.WithPeople(person.Person)
 		hasRole := withPerson.HasUser(person.Name)
@@ -109,7 +110,7 @@ func savePerson(tx *store.Tx, person store.Person, lapse string) error {
 	if err := tx.Audit(api.Entry{Event: api.EventPerson, User: person.Name, Note: note}); err != nil || lapse == "" {
 		return err
 	}
-	return withdrawRequests(tx, "its user's access ended", func(r api.Request) bool { return r.User == person.Name })
+	return approval.End(tx, "its user's access ended", func(r api.Request) bool { return r.User == person.Name })
 }
 
 // recheckPeople asks the provider again about those who are due.
@@ -132,7 +133,7 @@ func (i *Issuer) recheckPeople(ctx context.Context) error {
 func (i *Issuer) recheck(ctx context.Context, person store.Person) error {
 	// ifUnchanged saves only while no sign-in and no other replica has come between.
 	ifUnchanged := func(next store.Person, lapse string) (saved bool, _ error) {
-		err := i.store.Write(func(tx *store.Tx) error {
+		err := i.store.Write(context.TODO(), func(tx *store.Tx) error {
 			stored, err := tx.Person(person.Name)
 			if saved = err == nil && stored.Due.Equal(person.Due) && stored.Confirmed.Equal(person.Confirmed); saved {
 				return savePerson(tx, next, lapse)

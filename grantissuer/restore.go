@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
@@ -74,11 +75,11 @@ func (r Restoration) move(ctx context.Context, draft *store.Draft) (api.Chain, K
 		return chain, r.Keep, err
 	}
 	// From now on the old store is out of date, so it must not vouch for the same backup again.
-	return chain, r.Keep, origin.Audit(api.Entry{Event: api.EventRestore, By: onHost, Note: "moved to PostgreSQL"})
+	return chain, r.Keep, origin.Audit(ctx, api.Entry{Event: api.EventRestore, By: onHost, Note: "moved to PostgreSQL"})
 }
 
 func (r Restoration) fill(ctx context.Context, draft *store.Draft) (api.Chain, error) {
-	if err := draft.Write(r.endAccess); err != nil {
+	if err := draft.Write(ctx, r.endAccess); err != nil {
 		return api.Chain{}, fmt.Errorf("prepare the backup: %w", err)
 	}
 	return draft.CopyTo(ctx, r.To)
@@ -103,5 +104,5 @@ func (r Restoration) endAccess(tx *store.Tx) error {
 	if err := tx.RevokeAllTokens(); err != nil {
 		return err
 	}
-	return endUsableRequests(tx, "the store was restored from a backup", func(api.Request) bool { return true })
+	return approval.End(tx, "the store was restored from a backup", func(api.Request) bool { return true })
 }

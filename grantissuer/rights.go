@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/gitgrant/gitgrant/grantissuer/approval"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
@@ -27,6 +28,19 @@ func (c Caller) String() string {
 
 // inPerson reports whether the credential is one that only the person should hold.
 func (c Caller) inPerson() bool { return c.Kind == api.Personal || c.Kind == api.Console }
+
+// Viewer returns the caller as the approvals see them.
+func (c Caller) Viewer() approval.Viewer {
+	const advice = "; use the console, or run `gitgrantctl login --approve`"
+	v := approval.Viewer{User: c.User, Admin: c.Admin}
+	switch {
+	case c.Kind == api.StoredLogin:
+		v.CannotDecide = refusal.Denied.Errorf("a stored login cannot decide a request, since an agent may read it" + advice)
+	case !c.inPerson():
+		v.CannotDecide = refusal.Denied.Errorf("only a person decides a request" + advice)
+	}
+	return v
+}
 
 // scope returns the one user whose machines and records the caller may see, or "" for everybody's.
 func (c Caller) scope() string {
@@ -131,7 +145,7 @@ func adminOnly(admit guard) guard {
 func readRights(typed api.Rights) (api.Rights, error) {
 	var rights api.Rights
 	for _, word := range typed {
-		right := api.Right(foldID(string(word)))
+		right := api.Right(api.FoldID(string(word)))
 		switch {
 		case right == "", slices.Contains(rights, right):
 		case slices.Contains(api.AllRights, right):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/gitgrant/gitgrant/grantissuer/doors"
 	"github.com/gitgrant/gitgrant/grantissuer/sso"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
@@ -32,11 +33,7 @@ type sessionClaims struct {
 	grant.Unvalidated `json:"-"`
 }
 
-// agent is a machine that has proved its key.
-type agent struct {
-	api.Machine
-	session, thumbprint string
-}
+type agent = doors.Agent
 
 func (i *Issuer) checkProof(r *http.Request, token, boundTo string) (grant.Proof, error) {
 	proof, err := grant.CheckProof(r, i.URL, token, boundTo, time.Now())
@@ -91,7 +88,7 @@ func (i *Issuer) authenticate(r *http.Request, token string, session sessionClai
 	if err == nil && !first {
 		err = refusal.Unauthenticated.Errorf("the gateway at %s refused the machine's proof: %v", i.URL, grant.ErrProofUsed)
 	}
-	return agent{machine, session.ID, proof.Thumbprint}, err
+	return agent{Machine: machine, Session: session.ID, Thumbprint: proof.Thumbprint}, err
 }
 
 // machineByKey also brings the policy up to date with what other replicas have learned of people.
@@ -106,8 +103,8 @@ func (i *Issuer) machineByKey(thumbprint string) (api.Machine, error) {
 	return machine, i.syncPeople()
 }
 
-// checkStanding refuses a machine whose access has ended.
-func (i *Issuer) checkStanding(m api.Machine) error {
+// CheckAccess refuses a machine whose access has ended.
+func (i *Issuer) CheckAccess(m api.Machine) error {
 	switch {
 	case !m.Revoked.IsZero():
 		return refusal.Denied.Errorf("machine %s was revoked; ask an admin for a new token and run `gitgrant enroll --replace`", m.ID)
@@ -126,23 +123,23 @@ func (i *Issuer) checkStanding(m api.Machine) error {
 func hasRunOut(m api.Machine) bool { return !m.Expires.IsZero() && time.Now().After(m.Expires) }
 
 func (i *Issuer) openSession(_ context.Context, a agent, _ jsonhttp.None) (session api.Session, err error) {
-	if err := i.checkStanding(a.Machine); err != nil {
+	if err := i.CheckAccess(a.Machine); err != nil {
 		return session, err
 	}
-	if time.Since(a.LastSeen) > 30*time.Second {
-		if err := i.store.Write(func(tx *store.Tx) error { return tx.TouchMachine(a.ID) }); err != nil {
+	if time.Since(a.Machine.LastSeen) > 30*time.Second {
+		if err := i.store.Write(context.TODO(), func(tx *store.Tx) error { return tx.TouchMachine(a.Machine.ID) }); err != nil {
 			return session, err
 		}
 	}
 	for _, upstream := range i.Upstreams {
 		session.Hosts = append(session.Hosts, upstream.Origin)
 	}
-	if a.Workload == "" {
-		session.RenewBy = a.Expires
+	if a.Machine.Workload == "" {
+		session.RenewBy = a.Machine.Expires
 	}
 	session.Time = time.Now().UTC()
 	session.Token, err = i.signer().Sign(sessionType, sessionClaims{
-		Issuer: i.URL, ID: uuid.NewString(), Expires: session.Time.Add(sessionLifetime).Unix(), Key: grant.Confirmation{Thumbprint: a.thumbprint},
+		Issuer: i.URL, ID: uuid.NewString(), Expires: session.Time.Add(sessionLifetime).Unix(), Key: grant.Confirmation{Thumbprint: a.Thumbprint},
 	})
 	return session, err
 }
@@ -156,7 +153,7 @@ func (i *Issuer) admit(a review.Admission) (review.Standing, error) {
 	if err != nil {
 		return review.Standing{}, err
 	}
-	if err := i.checkStanding(machine); err != nil {
+	if err := i.CheckAccess(machine); err != nil {
 		return review.Standing{}, err
 	}
 	return a.Against(i.used)

@@ -96,7 +96,7 @@ func (i *Issuer) Confirm(c Caller, purpose api.Purpose, typed string, noExpiry b
 	}
 	expires := time.Now().Add(confirmationLifetime)
 	voucher := store.Voucher{Purpose: purpose, User: c.User, Expires: expires, NoExpiry: noExpiry}
-	return i.store.Write(func(tx *store.Tx) error {
+	return i.store.Write(context.TODO(), func(tx *store.Tx) error {
 		if err := tx.AddConfirmation(code, voucher); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -111,7 +112,7 @@ func (s *State) Location() store.Location { return s.at }
 func (s *State) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
 
 // OpenRequests counts the requests that wait for people.
-func (s *State) OpenRequests() (int64, error) { return s.store.CountOpenRequests("") }
+func (s *State) OpenRequests() (int64, error) { return s.store.CountOpenRequests("", time.Now()) }
 
 // Reviewer returns the issuer as an endpoint sees it. It always asks the newest
 // configuration, so that a push which is held across a reload meets the new policy.
@@ -120,15 +121,19 @@ func (s *State) Reviewer() review.Issuer { return newest{s} }
 type newest struct{ state *State }
 
 func (n newest) Review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
-	return n.state.Current().review(ctx, sub)
+	return n.state.Current().doors.Review(ctx, sub)
 }
 
 func (n newest) Await(ctx context.Context, request string) (bool, error) {
-	return n.state.Current().await(ctx, request)
+	return n.state.Current().Approvals.Await(ctx, request)
 }
 
-func (n newest) Record(_ context.Context, outcome review.Outcome) error {
-	return n.state.Current().record(outcome)
+func (n newest) Exempt(_ context.Context, q review.ExemptionQuery) (review.Exemption, error) {
+	return n.state.Current().doors.Exempt(q), nil
+}
+
+func (n newest) Record(ctx context.Context, outcome review.Outcome) error {
+	return n.state.Current().doors.Record(ctx, outcome)
 }
 
 func (n newest) Admit(_ context.Context, a review.Admission) (review.Standing, error) {

@@ -39,7 +39,7 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 		}
 		token.Rights = rights
 	}
-	err := i.store.Write(func(tx *store.Tx) (err error) {
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
 		token, err = addToken(tx, token, admin.String())
 		return err
 	})
@@ -47,7 +47,7 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 }
 
 func addToken(tx *store.Tx, token api.Token, by string) (api.Token, error) {
-	token.ID, token.Secret, token.Created = newID("t-"), "ggt_"+rand.Text(), time.Now().UTC()
+	token.ID, token.Secret, token.Created = api.NewID("t-"), "ggt_"+rand.Text(), time.Now().UTC()
 	if err := tx.AddToken(token); err != nil {
 		return token, err
 	}
@@ -67,8 +67,8 @@ func (i *Issuer) listTokens(context.Context, Caller, jsonhttp.None) ([]api.Token
 }
 
 func (i *Issuer) revokeToken(_ context.Context, admin Caller, id string) (token api.Token, _ error) {
-	err := i.store.Write(func(tx *store.Tx) (err error) {
-		if token, err = tx.RevokeToken(foldID(id)); err != nil {
+	err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
+		if token, err = tx.RevokeToken(api.FoldID(id)); err != nil {
 			return err
 		}
 		return auditToken(tx, "revoked", token, admin.String())

@@ -18,9 +18,9 @@ func (s *State) startUpkeep(ctx context.Context) {
 		do    func(*Issuer, context.Context) error
 	}{
 		{"read the signing keys", time.Second, (*Issuer).refreshKeys},
-		{"expire requests", time.Second, (*Issuer).expireRequests},
+		{"expire requests", time.Second, func(i *Issuer, ctx context.Context) error { return i.Approvals.Sweep(ctx) }},
 		{"recheck people", time.Second, (*Issuer).recheckPeople},
-		{"read outcomes back", time.Second, (*Issuer).settleOutcomes},
+		{"read outcomes back", time.Second, func(i *Issuer, ctx context.Context) error { return i.gate.ReadBack(ctx) }},
 		{"send notifications", 250 * time.Millisecond, (*Issuer).sendNotices},
 		{"sign the audit chain", time.Minute, (*Issuer).signNewRecords},
 		{"tidy the store", time.Minute, (*Issuer).tidy},
@@ -45,11 +45,11 @@ func (s *State) startUpkeep(ctx context.Context) {
 }
 
 func (i *Issuer) tidy(ctx context.Context) error {
-	tidyErr := i.store.Write((*store.Tx).Tidy)
+	tidyErr := i.store.Write(context.TODO(), (*store.Tx).Tidy)
 	rotateErr := i.rotateOldKey()
 	err := errors.Join(tidyErr, rotateErr)
 	for more := i.Retention > 0; more && err == nil && ctx.Err() == nil; {
-		err = i.store.Write(func(tx *store.Tx) (err error) {
+		err = i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
 			more, err = tx.Prune(time.Now().Add(-i.Retention))
 			return err
 		})

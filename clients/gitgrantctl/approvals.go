@@ -37,7 +37,7 @@ func (c *ctl) approvals() *cobra.Command {
 		},
 	}
 	decide := func(verb, short string, approve bool) *cobra.Command {
-		decision := api.Decision{Approve: approve}
+		decision := api.Ballot{Approve: approve}
 		cmd := &cobra.Command{
 			Use:               verb + " ID",
 			Short:             short,
@@ -45,7 +45,7 @@ func (c *ctl) approvals() *cobra.Command {
 			ValidArgsFunction: openRequests,
 			RunE: func(cmd *cobra.Command, args []string) error {
 				decision.Request = args[0]
-				return show(cmd, c, api.Decide, decision, func(r api.Request) error {
+				return show(cmd, c, api.CastVote, decision, func(r api.Request) error {
 					if r.State == api.Open {
 						return cli.Say(cmd, "Your approval of request %s is recorded; it needs %s in all.", r.ID, r.Needs)
 					}

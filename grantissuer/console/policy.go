@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
@@ -53,27 +51,6 @@ func scenarioOf(form url.Values) api.Scenario {
 		s.Tool = forge.Tool(strings.ToLower(get("what")))
 	}
 	return s
-}
-
-type condition struct {
-	Name   string
-	Values []string
-}
-
-// Conditions lists a rule's conditions in the Caddyfile's words.
-func (policyView) Conditions(r policy.Rule) []condition {
-	var changes, size []string
-	for _, change := range r.Changes {
-		changes = append(changes, string(change))
-	}
-	if r.LargerThan > 0 {
-		size = []string{humanize.IBytes(uint64(r.LargerThan))}
-	}
-	return slices.DeleteFunc([]condition{
-		{"users", r.Users}, {"roles", r.Roles}, {"repos", r.Repos}, {"branches", r.Branches}, {"tags", r.Tags}, {"changes", changes},
-		{"paths", r.Paths}, {"larger_than", size}, {"authors", r.Authors}, {"commit_message", r.CommitMessages}, {"secrets", r.Secrets},
-		{"tools", r.Tools}, {"command", r.Commands},
-	}, func(c condition) bool { return len(c.Values) == 0 })
 }
 
 // Holders names the users and groups that have a role.

@@ -13,11 +13,11 @@ import (
 const recentRequests = 20
 
 func (v *visit) inbox() error {
-	open, err := v.ListRequests(v.r.Context(), v.caller, api.RequestQuery{})
+	open, err := v.Approvals.List(v.r.Context(), v.caller.Viewer(), api.RequestQuery{})
 	if err != nil {
 		return err
 	}
-	ended, err := v.ListRequests(v.r.Context(), v.caller, api.RequestQuery{All: true})
+	ended, err := v.Approvals.List(v.r.Context(), v.caller.Viewer(), api.RequestQuery{All: true})
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (v *visit) inbox() error {
 }
 
 func (v *visit) load() (api.Request, error) {
-	return v.ShowRequest(v.r.Context(), v.caller, v.r.PathValue("id"))
+	return v.Approvals.Show(v.r.Context(), v.caller.Viewer(), v.r.PathValue("id"))
 }
 
 func (v *visit) request() error {
@@ -35,7 +35,7 @@ func (v *visit) request() error {
 		return err
 	}
 	page := requestView{Request: request}
-	if v.MayDecide(v.caller, request) && time.Now().Before(request.Expires) {
+	if v.Approvals.MayDecide(v.caller.Viewer(), request) && time.Now().Before(request.Expires) {
 		voted := slices.ContainsFunc(request.Votes, func(vote api.Vote) bool { return vote.User == v.caller.User })
 		page.MayApprove, page.MayDeny = request.State == api.Open && !voted, request.State == api.Open || request.State == api.Approved
 	}
@@ -50,7 +50,7 @@ func (v *visit) request() error {
 }
 
 func (v *visit) requestState() error {
-	request, err := v.FindRequest(v.caller, v.r.PathValue("id"))
+	request, err := v.Approvals.Find(v.r.Context(), v.caller.Viewer(), v.r.PathValue("id"))
 	if err == nil {
 		_, _ = io.WriteString(v.w, requestView{Request: request}.Stamp())
 	}
@@ -134,7 +134,7 @@ func (v *visit) decide() error {
 	if verdict != "approve" && verdict != "deny" {
 		return refusal.Invalid.Errorf("choose Approve or Deny")
 	}
-	request, err := v.Decide(v.r.Context(), v.caller, api.Decision{
+	request, err := v.Approvals.Vote(v.r.Context(), v.caller.Viewer(), api.Ballot{
 		Request: v.r.PathValue("id"), Approve: verdict == "approve",
 		Comment: v.r.PostFormValue("comment"), Unseen: v.r.PostFormValue("unseen") != "",
 	})

@@ -59,7 +59,8 @@ func (p *Policy) checkApprovable(r *rule) *ConfigError {
 	var askers, everyone []string
 	for user, roles := range p.users {
 		everyone = append(everyone, user)
-		if p.matchesUser(r, user) && slices.ContainsFunc(roles, func(held *role) bool { _, ok := held.covers[r.On]; return ok }) {
+		mayAsk := slices.ContainsFunc(roles, func(held *role) bool { _, ok := held.covers[r.On]; return ok })
+		if mayAsk && r.matches(ofCaller, p.attemptBy(Subject{User: user})) {
 			askers = append(askers, user)
 		}
 	}

@@ -15,8 +15,9 @@ import (
 )
 
 // compileCommands takes shell patterns, in which * also matches spaces and slashes.
-func compileCommands(globs []string) (compiled []*regexp.Regexp, _ *ConfigError) {
-	for _, glob := range globs {
+func compileCommands(_ *Policy, r *rule) (test, *ConfigError) {
+	var compiled []*regexp.Regexp
+	for _, glob := range r.Commands {
 		expr, err := shellpattern.Regexp(strings.Join(strings.Fields(glob), " "), shellpattern.EntireString)
 		var re *regexp.Regexp
 		if err == nil {
@@ -27,33 +28,23 @@ func compileCommands(globs []string) (compiled []*regexp.Regexp, _ *ConfigError)
 		}
 		compiled = append(compiled, re)
 	}
-	return compiled, nil
+	return func(a *attempt) bool { return matchAny(compiled, a.command) }, nil
 }
 
-func (r *rule) matchesCommand(command string) bool {
-	return len(r.commands) == 0 || slices.ContainsFunc(r.commands, func(re *regexp.Regexp) bool { return re.MatchString(command) })
-}
-
-// hidesCommands says no in doubt. Only a star can match a star, so a pattern's own text stands for all that it matches.
-func (r *rule) hidesCommands(later *rule) bool {
-	if len(r.commands) == 0 {
-		return true
+// coversCommands tries the earlier patterns on the later ones as if those were commands. That
+// is sound while * is the only wildcard, since a later pattern's * then needs a * to match it.
+func coversCommands(earlier, later *rule) bool {
+	if strings.ContainsAny(strings.Join(slices.Concat(earlier.Commands, later.Commands), ""), `?[\`) {
+		return false
 	}
-	return len(later.Commands) > 0 && !strings.ContainsAny(strings.Join(slices.Concat(r.Commands, later.Commands), ""), `?[\`) &&
-		!slices.ContainsFunc(later.Commands, func(glob string) bool { return !r.matchesCommand(glob) })
+	return len(later.Commands) > 0 && !slices.ContainsFunc(later.Commands, func(glob string) bool {
+		return !earlier.matches(ofCall, &attempt{command: glob})
+	})
 }
 
-// CommandDecision is what policy says of a line of shell, and what may be kept of the line.
-type CommandDecision struct {
-	Decision
-	// Shown is the whole line with its secrets masked, for an approver.
-	Shown string
-	// Recorded is for the audit chain. Of a command that no rule matched, it has only the program.
-	Recorded string
-}
-
-// DecideCommand runs first match for each command that a shell would run. The strictest verdict decides the whole.
-func (p *Policy) DecideCommand(user, script string) CommandDecision {
+// decideCommand runs first match for each command that a shell would run. The strictest effect decides the whole.
+// Of a command that no rule matched, only the program is recorded.
+func (p *Policy) decideCommand(user, script string) (Decision, Text) {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
 	commands, err := shell.Commands(script)
 	if err != nil {
@@ -62,7 +53,7 @@ func (p *Policy) DecideCommand(user, script string) CommandDecision {
 	applying := p.applying(p.rules[api.OpCommand], Subject{User: user})
 	var matched []bool
 	for _, command := range commands {
-		rules := slices.DeleteFunc(slices.Clone(applying), func(r *rule) bool { return !r.matchesCommand(command) })
+		rules := matching(applying, ofCall, &attempt{user: user, command: command})
 		matched = append(matched, len(rules) > 0)
 		// The first words name a command well enough, and leave out arguments that may be secret.
 		words := strings.SplitN(command+" ", " ", 3)
@@ -70,7 +61,8 @@ func (p *Policy) DecideCommand(user, script string) CommandDecision {
 		if words[0] == "git" {
 			name = "`git " + safetext.Cut(redact.Text(words[1]), 20) + "`"
 		}
-		if !p.firstMatch(&d, rules, user, name) && (name == "`git push`" || p.config.UnmatchedCommands == api.Deny) {
+		decided := p.firstMatch(&d, rules, user, name)
+		if !decided && (name == "`git push`" || p.config.UnmatchedCommands == api.Deny) {
 			d.deny(nil, fmt.Sprintf("no rule allows %s; ask an admin for a rule with `command`", name))
 		}
 	}
@@ -82,5 +74,5 @@ func (p *Policy) DecideCommand(user, script string) CommandDecision {
 		d.deny(nil, "masking this command's secrets would hide from its approver what it runs; "+
 			"pass them in a file or in the environment")
 	}
-	return CommandDecision{d, shown, redact.Command(shell.Record(script, shown, matched))}
+	return d, Text{script, shown, redact.Command(shell.Record(script, shown, matched))}
 }

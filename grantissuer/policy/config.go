@@ -1,4 +1,9 @@
 // Package policy is the one engine that decides fetches, pushes, tool calls and shell commands. It does no I/O.
+//
+// Compile checks a Config and makes a Policy, which never changes. Policy.Decide takes a user at a repository and an
+// Action, and returns a Judgement. A role must cover the action. Rules then run in order, and the first that matches
+// wins. For a push that first match runs once for each changed path of each commit, and the strictest effect decides
+// the ref. actions.go lists the kinds of action, and conditions.go what a rule can test.
 package policy
 
 import (
@@ -7,7 +12,6 @@ import (
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
-	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 )
 
@@ -50,45 +54,6 @@ type ToolCoverage struct {
 type User struct {
 	Name  string   `json:"name"`
 	Roles []string `json:"roles,omitempty"`
-}
-
-// Rule gives an effect to what meets all of its conditions. Each condition lists alternatives.
-type Rule struct {
-	Name string `json:"name"`
-	// On is "push", "fetch", "tool" or "command". Default: what Tools or Commands imply, else "push".
-	On grant.Op `json:"on,omitempty"`
-
-	Users          []string        `json:"users,omitempty"`
-	Roles          []string        `json:"roles,omitempty"`
-	Repos          []string        `json:"repos,omitempty"`
-	Branches       []string        `json:"branches,omitempty"`
-	Tags           []string        `json:"tags,omitempty"`
-	Changes        []review.Change `json:"changes,omitempty"`
-	Paths          []string        `json:"paths,omitempty"`
-	LargerThan     int64           `json:"larger_than,omitempty"`
-	Authors        []string        `json:"authors,omitempty"`
-	CommitMessages []string        `json:"commit_messages,omitempty"`
-	Tools          []string        `json:"tools,omitempty"`
-	Commands       []string        `json:"commands,omitempty"`
-	// Secrets makes the rule decide findings alone: those of these detectors or fingerprints.
-	Secrets []string `json:"secrets,omitempty"`
-
-	Effect    api.Effect `json:"effect"`
-	Approvers []string   `json:"approvers,omitempty"`
-	// Approvals is how many people must approve. Default 1.
-	Approvals int `json:"approvals,omitempty"`
-	// Timeout is how long a request stays open. Default 5 minutes, or a day for a ticket.
-	Timeout Duration `json:"timeout,omitempty"`
-	// ValidFor is how long an approval can be used. Default an hour.
-	ValidFor Duration `json:"valid_for,omitempty"`
-	// Message is shown to the agent and the approver.
-	Message string `json:"message,omitempty"`
-	// Workflows lets what the rule passes use GitHub's workflows permission.
-	Workflows bool `json:"workflows,omitempty"`
-	// Own marks the branches that the rule allows as their users' own, which {user} in a pattern does too.
-	Own bool `json:"own,omitempty"`
-	// ReportOnly records the effect without applying it.
-	ReportOnly bool `json:"report_only,omitempty"`
 }
 
 // Duration is written as in the rest of Caddy's JSON: nanoseconds, or a string such as "5m".

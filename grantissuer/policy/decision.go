@@ -10,14 +10,14 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 )
 
-// Decision is what policy says of a fetch or of one update.
+// Decision is what the rules say of one thing: a fetch, a call, or one update of a push.
 type Decision struct {
 	api.Ruling
-	// Workflows is set where a rule lets the update use GitHub's workflows permission.
-	Workflows bool
-	// UnnamedWorkflow is a workflow file that only a rule without that permission let through. The upstream may
+	// workflows is set where a rule lets the update use GitHub's workflows permission.
+	workflows bool
+	// unnamedWorkflow is a workflow file that only a rule without that permission let through. The upstream may
 	// take it without the permission, as from a commit that it already has, but no wider token may carry it.
-	UnnamedWorkflow string
+	unnamedWorkflow string
 
 	holds []*rule
 }
@@ -36,6 +36,33 @@ func (d *Decision) deny(by *rule, reason string) {
 	if by != nil {
 		d.Rules = []string{by.Name}
 	}
+}
+
+// refuse is deny for a reason that is no rule's. The rules that had passed it stay on record.
+func (d *Decision) refuse(reason string) {
+	if d.Effect != api.Deny {
+		d.Effect, d.Reason, d.holds = api.Deny, reason, nil
+	}
+}
+
+// join adds another decision on the same thing. The strictest effect stands.
+func (d *Decision) join(other Decision) {
+	reports := union(d.Reports, other.Reports)
+	switch {
+	case d.Effect == api.Deny:
+	case other.Effect == api.Deny:
+		*d = other
+	default:
+		d.Rules, d.holds = union(d.Rules, other.Rules), union(d.holds, other.holds)
+		if strictness[other.Effect] > strictness[d.Effect] {
+			d.Effect = other.Effect
+		}
+	}
+	d.Reports = reports
+}
+
+func union[T comparable](a, b []T) []T {
+	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(item T) bool { return slices.Contains(a, item) }))
 }
 
 func (d *Decision) report(r *rule, effect api.Effect) {
@@ -79,9 +106,9 @@ type Terms struct {
 	Message  string
 }
 
-// TermsOf merges held decisions: every need, and the shortest times. A ticket's
+// termsOf merges held decisions: every need, and the shortest times. A ticket's
 // request outlives git, so beside a ticket the timeouts of holds do not count.
-func TermsOf(decisions ...Decision) Terms {
+func termsOf(decisions ...Decision) Terms {
 	var rules []*rule
 	var terms Terms
 	for _, d := range decisions {
@@ -108,8 +135,8 @@ func TermsOf(decisions ...Decision) Terms {
 	return terms
 }
 
-// DecideFetch decides a fetch that a role covers. Without a matching rule it is allowed.
-func (p *Policy) DecideFetch(s Subject) Decision {
+// decideFetch decides a fetch that a role covers. Without a matching rule it is allowed.
+func (p *Policy) decideFetch(s Subject) Decision {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
 	p.firstMatch(&d, p.applying(p.rules[grant.Fetch], s), s.User, "fetching "+string(s.Repo.Name))
 	return d
@@ -117,7 +144,7 @@ func (p *Policy) DecideFetch(s Subject) Decision {
 
 // MayRead reports whether the user may fetch the repository with nobody's approval.
 func (p *Policy) MayRead(s Subject) bool {
-	return p.Role(s, grant.Fetch) != "" && p.DecideFetch(s).Effect == api.Allow
+	return p.Decide(s, Fetch{}).Effect == api.Allow
 }
 
 // firstMatch adds the first of some matching rules to a decision, and reports whether there was one.

@@ -6,16 +6,16 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
 // decideFindings runs first match over the rules on secrets. A finding that none matches refuses the ref.
 func (j *judge) decideFindings(rules []*rule, commit *review.Commit, findings []review.Finding) {
 	for _, finding := range findings {
+		j.commit, j.finding, j.file = commit, finding, review.File{Path: finding.Path}
 		if finding.Known && !j.confined(finding) {
 			continue
 		}
-		switch by := j.ruleOnFinding(rules, commit, finding); {
+		switch by := j.ruleOnFinding(rules); {
 		case by == nil:
 			j.deny(nil, finding.Refusal("an admin for "+j.exemptingRule(finding)))
 		case by.Effect == api.Deny:
@@ -32,29 +32,24 @@ func (j *judge) exemptingRule(finding review.Finding) string {
 	return fmt.Sprintf("a rule with the lines `repos %s`, `secrets %s` and `allow`", j.repo, finding.Fingerprint)
 }
 
-func (j *judge) ruleOnFinding(rules []*rule, commit *review.Commit, finding review.Finding) *rule {
+func (j *judge) ruleOnFinding(rules []*rule) *rule {
+	for _, at := range []stage{ofFinding, ofRef, ofCommit, ofFile} {
+		rules = matching(rules, at, &j.attempt)
+	}
 	for _, r := range rules {
-		matches := r.matchesFinding(finding, j.user) && r.matchesRef(j.ref, j.change, j.user) &&
-			r.matchesCommit(commit, j.user) && r.matchesFile(review.File{Path: finding.Path}, j.user)
-		switch {
-		case matches && r.ReportOnly:
-			j.report(r, r.Effect)
-		case matches:
+		if !r.ReportOnly {
 			return r
 		}
+		j.report(r, r.Effect)
 	}
 	return nil
 }
 
-func (r *rule) matchesFinding(f review.Finding, user string) bool {
-	return r.secretPatterns.match(f.Detector, user) || r.secretPatterns.match(f.Fingerprint, user)
-}
-
 // confining returns the rules that keep some secrets of the repository to some paths, or out of them.
 // A rule for some users counts too, or others could take out what those have put there.
-func (p *Policy) confining(repo reponame.Name) []*rule {
+func (p *Policy) confining(repo string) []*rule {
 	return slices.DeleteFunc(slices.Clone(p.secretRules), func(r *rule) bool {
-		return len(r.paths) == 0 || r.ReportOnly || len(r.repos) > 0 && !r.repos.matchAnyone(repo.Key())
+		return len(r.paths) == 0 || r.ReportOnly || len(r.repos) > 0 && !r.repos.matchAnyone(repo)
 	})
 }
 
@@ -62,11 +57,11 @@ func (p *Policy) confining(repo reponame.Name) []*rule {
 // leaves the paths for which a rule let it in, or enters those that a rule keeps it out of.
 func (j *judge) confined(f review.Finding) bool {
 	return slices.ContainsFunc(j.policy.confining(j.repo), func(r *rule) bool {
-		if !r.matchesFinding(f, j.user) {
+		if !r.matches(ofFinding, &j.attempt) {
 			return false
 		}
 		is, was := r.paths.match(f.Path, j.user), f.KnownAt != "" && r.paths.matchAnyone(f.KnownAt)
-		namesValue := slices.ContainsFunc(r.secretPatterns, func(p pattern) bool { return p.glob == f.Fingerprint })
+		namesValue := slices.ContainsFunc(r.secrets, func(p pattern) bool { return p.glob == f.Fingerprint })
 		leaves, enters := !is && (was || namesValue), is && !was
 		return leaves && r.Effect != api.Deny || enters && r.Effect != api.Allow
 	})

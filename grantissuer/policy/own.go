@@ -11,7 +11,7 @@ import (
 
 // Exemption says which of the pushed refs are the user's own branches, and which of the upstream's are guarded.
 func (p PushPolicy) Exemption(refs []review.RefFacts, branches []gitwire.RefName) (e review.Exemption) {
-	e.SecretsMayMove = len(p.policy.confining(p.subject.Repo.Name)) == 0
+	e.SecretsMayMove = len(p.policy.confining(p.subject.Repo.Name.Key())) == 0
 	for _, ref := range refs {
 		if p.owns(ref.Ref, ref.Change) {
 			e.Own = append(e.Own, ref.Ref)
@@ -87,7 +87,7 @@ func (p PushPolicy) freely(branch string, change review.Change, rules []*rule) b
 		if len(r.Changes) > 0 && !slices.Contains(r.Changes, change) {
 			continue
 		}
-		anyRef := len(r.branches)+len(r.tags) == 0
+		anyRef := !r.namesRefs()
 		if r.Effect == api.Allow {
 			matches := anyRef || r.branches.matchAnyone(branch)
 			if matches && (len(r.paths) == 0 || p.stopsAnyOf(r.paths, met)) {
@@ -107,7 +107,7 @@ func (p PushPolicy) freely(branch string, change review.Change, rules []*rule) b
 }
 
 func (p PushPolicy) bindsEveryone(r *rule) bool {
-	return len(r.Users)+len(r.roles) == 0 && (len(r.repos) == 0 || r.repos.matchEveryone(p.subject.Repo.Name.Key()))
+	return !r.reads(ofCaller) && (len(r.repos) == 0 || r.repos.matchEveryone(p.subject.Repo.Name.Key()))
 }
 
 // stopsAnyOf reports whether one of the user's rules on content, other than those met, could stop one of the paths.

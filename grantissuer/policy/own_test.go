@@ -106,7 +106,7 @@ func TestForceUnderAHoldOnContent(t *testing.T) {
 		ref := pushTo("x", review.Force)
 		ref.Files = []review.File{{Path: "ci/job"}}
 		got := mustCompile(t, hold(Rule{Name: "ci", Paths: words{"ci"}}), ofRef).ForPush(ada).Decide(&review.Facts{}, ref)
-		if fmt.Sprint(got.Effect, " ", got.Rules, " ", len(TermsOf(got).Needs)) != want {
+		if fmt.Sprint(got.Effect, " ", got.Rules, " ", len(termsOf(got).Needs)) != want {
 			t.Errorf("want %s, got %+v", want, got)
 		}
 	}
@@ -135,7 +135,7 @@ func TestWorkflowsThatCannotLandAreRefused(t *testing.T) {
 		if got.Held() != (c.want == "") || !strings.Contains(got.Reason, c.want) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
-		if got.Workflows && c.access == review.WorkflowsLacking {
+		if got.workflows && c.access == review.WorkflowsLacking {
 			t.Errorf("%+v: asks for a permission that the App lacks", c)
 		}
 	}

@@ -63,9 +63,6 @@ func (ps patterns) mayOverlap(others patterns) bool {
 	return false
 }
 
-// admits is match for a condition, which holds when it is absent.
-func (ps patterns) admits(s, user string) bool { return len(ps) == 0 || ps.match(s, user) }
-
 // covers reports whether ps surely match all that others match. In doubt it says no.
 func (ps patterns) covers(others patterns) bool {
 	// Stand-ins for the other's wildcards, which only a wildcard can match.

@@ -212,10 +212,10 @@ func TestOneRequestMeetsEveryRule(t *testing.T) {
 	decide := func(ref gitwire.RefName) Decision {
 		return p.ForPush(ada).Decide(&review.Facts{}, review.RefFacts{Update: gitwire.Update{Ref: ref}, Change: review.Create})
 	}
-	if terms := TermsOf(decide("refs/heads/a")); terms.Ticket || terms.Timeout != 5*time.Minute || terms.ValidFor != time.Hour {
+	if terms := termsOf(decide("refs/heads/a")); terms.Ticket || terms.Timeout != 5*time.Minute || terms.ValidFor != time.Hour {
 		t.Errorf("got %+v", terms)
 	}
-	terms := TermsOf(decide("refs/heads/a"), decide("refs/heads/b"))
+	terms := termsOf(decide("refs/heads/a"), decide("refs/heads/b"))
 	if !terms.Ticket || terms.Timeout != 24*time.Hour || terms.ValidFor != time.Minute || terms.Needs.String() != "leads and 2 of leads or owner" {
 		t.Errorf("got %+v", terms)
 	}
@@ -236,7 +236,7 @@ func FuzzPatterns(f *testing.F) {
 		if err != nil {
 			return
 		}
-		p.DecideCommand("ada", name)
+		p.Decide(ada, Command{name})
 		got, err := p.Simulate(api.Scenario{User: "ada", Repo: "acme/app", Op: grant.Push, Ref: gitwire.FullRef(name), Change: review.Force, Paths: words{name}})
 		if err == nil && got.Effect != api.Deny {
 			t.Fatalf("got %+v", got)

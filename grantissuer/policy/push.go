@@ -8,7 +8,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
-	"github.com/gitgrant/gitgrant/internal/support/reponame"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -103,23 +102,21 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 type judge struct {
 	Decision
 	policy *Policy
-	user   string
-	repo   reponame.Name
-	ref    gitwire.RefName
-	change review.Change
-	rules  []*rule // those that match the ref, up to refRule
+	attempt
+	rules []*rule // those that match the ref, up to refRule
 	// refRule is the first rule that matches the ref whatever its content, or nil.
-	refRule   *rule
-	workflows workflowChanges
+	refRule *rule
+	passed  workflowChanges
 	// mayRead reports whether the user may learn the names of the repository's files.
 	mayRead func() bool
 }
 
 func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
-	j := &judge{policy: p.policy, user: p.subject.User, repo: p.subject.Repo.Name, ref: ref, change: change}
+	j := &judge{policy: p.policy, attempt: *p.policy.attemptBy(p.subject)}
+	j.ref, j.change = ref, change
 	j.mayRead = func() bool { return p.policy.MayRead(p.subject) }
 	for _, r := range p.rules {
-		if !r.matchesRef(ref, change, j.user) {
+		if !r.matches(ofRef, &j.attempt) {
 			continue
 		}
 		j.rules = append(j.rules, r)
@@ -132,7 +129,8 @@ func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
 }
 
 func (j *judge) byCommit(c *review.Commit) []*rule {
-	return slices.DeleteFunc(slices.Clone(j.rules), func(r *rule) bool { return !r.matchesCommit(c, j.user) })
+	j.commit = c
+	return matching(j.rules, ofCommit, &j.attempt)
 }
 
 // effect is what a matching rule does to the update. A hold on content that says nothing of force or tags
@@ -166,8 +164,9 @@ func (j *judge) namedEffect(r *rule) (effect api.Effect, next string) {
 
 // decideFile runs first match for one changed path. isNew says that a commit new to the repository changes it.
 func (j *judge) decideFile(rules []*rule, file review.File, isNew bool) {
+	j.file = file
 	for _, r := range rules {
-		if !r.matchesFile(file, j.user) {
+		if !r.matches(ofFile, &j.attempt) {
 			continue
 		}
 		effect, next := j.effect(r)
@@ -193,8 +192,8 @@ func (j *judge) passFile(r *rule, file review.File, isNew bool) {
 	if alone, _ := j.namedEffect(r); alone == api.Deny {
 		j.policy.pass(&j.Decision, j.refRule, j.user) // which may be a hold too
 	}
-	j.Workflows = j.Workflows || r.Workflows
-	j.workflows.note(r, file, isNew)
+	j.workflows = j.workflows || r.Workflows
+	j.passed.note(r, file, isNew)
 }
 
 // shown returns the file as a refusal may name it. A user who may not read the repository hears only of what they sent.
@@ -220,7 +219,7 @@ func (j *judge) describe(file review.File, rules ...*rule) string {
 		return fmt.Sprintf("%s with %s of %d bytes", text, path, file.Size)
 	case path != "" && slices.ContainsFunc(rules, func(r *rule) bool { return len(r.paths) > 0 }):
 		return text + " with a change to " + path
-	case slices.ContainsFunc(rules, func(r *rule) bool { return len(r.authors)+len(r.messages) > 0 }):
+	case slices.ContainsFunc(rules, func(r *rule) bool { return r.reads(ofCommit) }):
 		return text + " with this commit author or message"
 	}
 	return text

@@ -2,16 +2,15 @@ package policy
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/gitgrant/gitgrant/internal/contract/api"
-	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
-	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 const (
@@ -23,10 +22,8 @@ const (
 // rule is a checked Rule with its defaults filled in.
 type rule struct {
 	Rule
-	roles                                                 []*role
-	repos, branches, tags, paths, authors, secretPatterns patterns
-	messages, commands                                    []*regexp.Regexp
-	tools                                                 []forge.Tool
+	globs
+	tests [stages][]test
 }
 
 func (p *Policy) addRule(config Rule) *ConfigError {
@@ -64,81 +61,50 @@ func (p *Policy) addRule(config Rule) *ConfigError {
 
 // Subject returns what the rule decides.
 func (r Rule) Subject() grant.Op {
-	switch {
-	case r.On != "":
+	if r.On != "" {
 		return r.On
-	case len(r.Commands) > 0:
-		return api.OpCommand
-	case len(r.Tools) > 0:
-		return api.OpTool
+	}
+	for _, kind := range slices.Backward(conditionKinds) {
+		if len(kind.on) == 1 && len(kind.values(r)) > 0 {
+			return kind.on[0]
+		}
 	}
 	return grant.Push
 }
 
 func (r *rule) checkSubject() *ConfigError {
-	onPush := len(r.Branches)+len(r.Tags)+len(r.Changes)+len(r.Secrets) > 0 || r.readsContent() || r.Workflows
-	switch {
-	case !slices.Contains([]grant.Op{grant.Push, grant.Fetch, api.OpTool, api.OpCommand}, r.On):
-		return fault(string(r.On), "a rule is on push, fetch, tool or command, not on %q", r.On)
-	case r.On == grant.Fetch && onPush:
-		return fault("fetch", "a fetch reads the whole repository: a rule on fetch takes only users, roles and repos")
-	case r.On != grant.Push && onPush, r.On != api.OpTool && len(r.Tools) > 0, r.On != api.OpCommand && len(r.Commands) > 0:
-		return fault("", "a rule has one subject, and this one mixes conditions on pushes, tools or commands: split it")
-	case r.On == api.OpCommand && len(r.Repos) > 0:
-		return fault("repos", "a shell command names no repository: a rule on command takes only users, roles and command")
+	if !slices.Contains(subjects, r.On) {
+		return fault(string(r.On), "a rule is on %s, not on %q", english.OxfordWordSeries(asStrings(subjects), "or"), r.On)
 	}
-	return nil
+	var taken []string
+	misplaced := ""
+	if r.Workflows && r.On != grant.Push {
+		misplaced = "workflows"
+	}
+	for _, kind := range conditionKinds {
+		if kind.on == nil || slices.Contains(kind.on, r.On) {
+			taken = append(taken, kind.name)
+		} else if len(kind.values(r.Rule)) > 0 {
+			misplaced = kind.name
+		}
+	}
+	if misplaced == "" {
+		return nil
+	}
+	return fault(misplaced, "a rule has one subject, and a rule on %s takes only %s: move %s to a rule of its own",
+		r.On, english.WordSeries(taken, "and"), misplaced)
 }
 
-func (p *Policy) compileConditions(r *rule) (err *ConfigError) {
-	switch {
-	case r.LargerThan < 0:
-		return fault("larger_than", "a size cannot be negative")
-	case r.LargerThan > 0 && len(r.Secrets) > 0:
-		return fault("larger_than", "a finding has no size: use larger_than in a rule of its own")
-	}
-	for _, user := range r.Users {
-		if !p.HasUser(Fold(user)) && len(p.config.Groups) == 0 {
-			return fault(user, "unknown user %q: define it with `user %s ROLE`", user, user)
+func (p *Policy) compileConditions(r *rule) *ConfigError {
+	for _, kind := range conditionKinds {
+		if len(kind.values(r.Rule)) == 0 {
+			continue
 		}
-	}
-	r.Users = foldAll(r.Users)
-	if r.roles, err = p.rolesNamed(r.Roles); err != nil {
-		return err
-	}
-	if r.tools, err = toolsNamed(r.Tools); err != nil {
-		return err
-	}
-	if r.commands, err = compileCommands(r.Commands); err != nil {
-		return err
-	}
-	for _, change := range r.Changes {
-		if !slices.Contains(review.Changes, change) {
-			return fault(string(change), "unknown change %q: use create, update, force or delete", change)
-		}
-	}
-	for _, field := range []struct {
-		syntax syntax
-		typed  []string
-		into   *patterns
-	}{
-		{repoSyntax, r.Repos, &r.repos},
-		{refSyntax(gitwire.BranchPrefix), r.Branches, &r.branches},
-		{refSyntax(gitwire.TagPrefix), r.Tags, &r.tags},
-		{pathSyntax, r.Paths, &r.paths},
-		{foldedSyntax, r.Authors, &r.authors},
-		{foldedSyntax, r.Secrets, &r.secretPatterns},
-	} {
-		if *field.into, err = field.syntax.compile(field.typed); err != nil {
+		compiled, err := kind.compile(p, r)
+		if err != nil {
 			return err
 		}
-	}
-	for _, expr := range r.CommitMessages {
-		compiled, err := regexp.Compile(expr)
-		if err != nil {
-			return fault(expr, "commit_message takes a regular expression: %v", err)
-		}
-		r.messages = append(r.messages, compiled)
+		r.tests[kind.stage] = append(r.tests[kind.stage], compiled)
 	}
 	r.Workflows = r.Workflows || slices.ContainsFunc(r.paths, func(p pattern) bool {
 		return strings.HasPrefix(p.glob+"/", review.WorkflowsFolder+"/")
@@ -185,81 +151,52 @@ func (r *rule) need() api.Need {
 }
 
 // readsContent reports whether the rule cannot be matched before the pack is inspected.
-func (r *rule) readsContent() bool {
-	return len(r.Paths)+len(r.Authors)+len(r.CommitMessages) > 0 || r.LargerThan > 0
+func (r *rule) readsContent() bool { return r.reads(ofCommit) || r.reads(ofFile) }
+
+func (r *rule) reads(at stage) bool { return len(r.tests[at]) > 0 }
+
+func (r *rule) namesRefs() bool { return len(r.branches)+len(r.tags) > 0 }
+
+// matches reports whether the rule's conditions of one stage hold.
+func (r *rule) matches(at stage, a *attempt) bool {
+	for _, holds := range r.tests[at] {
+		if !holds(a) {
+			return false
+		}
+	}
+	return true
 }
 
-func (p *Policy) matchesUser(r *rule, user string) bool {
-	return (len(r.Users) == 0 || slices.Contains(r.Users, user)) &&
-		(len(r.roles) == 0 || slices.ContainsFunc(r.roles, func(want *role) bool { return slices.Contains(p.users[user], want) }))
+func (p *Policy) attemptBy(s Subject) *attempt {
+	return &attempt{user: s.User, roles: p.users[s.User], repo: s.Repo.Name.Key()}
+}
+
+// matching returns the rules whose conditions of one stage hold.
+func matching(rules []*rule, at stage, a *attempt) (found []*rule) {
+	for _, r := range rules {
+		if r.matches(at, a) {
+			found = append(found, r)
+		}
+	}
+	return found
 }
 
 // applying returns the rules whose conditions on user and repository hold.
 func (p *Policy) applying(rules []*rule, s Subject) []*rule {
-	var applying []*rule
-	repo := s.Repo.Name.Key()
-	for _, r := range rules {
-		if r.repos.admits(repo, s.User) && p.matchesUser(r, s.User) {
-			applying = append(applying, r)
-		}
-	}
-	return applying
-}
-
-func (r *rule) matchesRef(ref gitwire.RefName, change review.Change, user string) bool {
-	switch {
-	case len(r.Changes) > 0 && !slices.Contains(r.Changes, change):
-		return false
-	case len(r.branches)+len(r.tags) == 0:
-		return true
-	case ref.IsTag():
-		return r.tags.match(ref.Short(), user)
-	}
-	return r.branches.match(ref.Short(), user)
-}
-
-// matchesCommit takes nil for a change that belongs to no commit.
-func (r *rule) matchesCommit(c *review.Commit, user string) bool {
-	if c == nil {
-		return len(r.authors)+len(r.messages) == 0
-	}
-	return r.authors.admits(strings.ToLower(c.Email), user) &&
-		(len(r.messages) == 0 || slices.ContainsFunc(r.messages, func(re *regexp.Regexp) bool { return re.MatchString(c.Message) }))
-}
-
-// anyName stands for a file in a linked folder. Only a wildcard matches it.
-const anyName = "\x00"
-
-// matchesFile takes the zero File for a change that touches no path.
-func (r *rule) matchesFile(f review.File, user string) bool {
-	switch {
-	case r.LargerThan > 0 && f.Size <= r.LargerThan:
-		return false
-	case len(r.paths) == 0:
-		return true
-	case f.Link && r.paths.match(f.Path+"/"+anyName, user):
-		return true
-	}
-	return f.Path != "" && r.paths.match(f.Path, user)
+	a := p.attemptBy(s)
+	return matching(matching(rules, ofRepo, a), ofCaller, a)
 }
 
 // hides reports whether r surely matches everything that a later rule does.
 func (r *rule) hides(later *rule) bool {
-	narrower := func(mine, theirs patterns) bool { return len(mine) == 0 || len(theirs) > 0 && mine.covers(theirs) }
-	changes := later.Changes
-	if len(changes) == 0 {
-		changes = review.Changes
-	}
-	return !r.ReportOnly && within(r.Users, later.Users) && within(r.roles, later.roles) && within(r.Changes, changes) &&
-		within(r.tools, later.tools) && r.hidesCommands(later) &&
-		within(r.CommitMessages, later.CommitMessages) && r.LargerThan <= later.LargerThan &&
-		narrower(r.repos, later.repos) && narrower(r.paths, later.paths) &&
-		narrower(r.authors, later.authors) && narrower(r.secretPatterns, later.secretPatterns) &&
-		(len(r.branches)+len(r.tags) == 0 ||
-			len(later.branches)+len(later.tags) > 0 && r.branches.covers(later.branches) && r.tags.covers(later.tags))
-}
-
-// within reports whether the condition theirs implies the condition mine.
-func within[T comparable](mine, theirs []T) bool {
-	return len(mine) == 0 || len(theirs) > 0 && !slices.ContainsFunc(theirs, func(item T) bool { return !slices.Contains(mine, item) })
+	return !r.ReportOnly && !slices.ContainsFunc(conditionKinds, func(kind conditionKind) bool {
+		mine := kind.values(r.Rule)
+		switch {
+		case len(mine) == 0:
+			return false
+		case kind.covers != nil:
+			return !kind.covers(r, later)
+		}
+		return !within(mine, kind.values(later.Rule))
+	})
 }

@@ -15,84 +15,86 @@ import (
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )
 
-// Simulate runs a scenario through the code that decides real requests.
+// Simulate turns a scenario into an action and decides that. It applies no rule of its own.
 func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
-	s := Subject{User: Fold(scenario.User), Upstream: cmp.Or(scenario.Upstream, p.upstreams[0])}
-	if len(scenario.Groups) > 0 && ValidUser(s.User) {
-		p = p.WithPeople(api.Person{Name: s.User, Groups: scenario.Groups})
+	user := Fold(scenario.User)
+	if len(scenario.Groups) > 0 && ValidUser(user) {
+		p = p.WithPeople(api.Person{Name: user, Groups: scenario.Groups})
 	}
-	if !p.HasUser(s.User) && (s.User != "" || scenario.Op != api.OpCommand) { // a command may be anybody's
-		return api.Simulation{}, fmt.Errorf("the policy has no user %q", scenario.User)
-	}
-	record := api.Entry{Event: api.EventDecision, User: s.User, Op: scenario.Op}
-	var d Decision
-	var recorded string
-	var err error
-	if scenario.Op == api.OpCommand {
-		command := p.DecideCommand(s.User, scenario.Command)
-		d, record.Ruling, recorded = command.Decision, command.Ruling, command.Recorded
-	} else {
-		d, err = p.simulateAtRepo(scenario, s, &record)
-	}
+	subject, err := p.subjectOf(scenario)
 	if err != nil {
 		return api.Simulation{}, err
 	}
-	if d.Effect == api.Deny {
-		record.Event = api.EventRefusal
-	} else if d.Held() {
-		record.Event = api.EventHold
+	action, err := actionOf(scenario, subject)
+	if err != nil {
+		return api.Simulation{}, err
+	}
+	j := p.Decide(subject, action)
+	whole := j.Decision
+	if j.byRef {
+		whole = j.Refs[0].Decision
+	}
+	record := j.Record()
+	if record.Event == api.EventDecision && j.Op == grant.Fetch {
+		record.Event = api.EventGrant
 	}
 	simulation := redact.Strings(api.Simulation{
-		Effect: d.Effect, Role: record.Role, Rules: d.Rules, Needs: TermsOf(d).Needs.String(), Reason: d.Reason,
-		Record: record,
+		Effect: whole.Effect, Role: j.Role, Rules: whole.Rules, Needs: termsOf(whole).Needs.String(),
+		Reason: whole.Reason, Record: record,
 	})
-	simulation.Record.Text = recorded
+	simulation.Record.Text = record.Text // which is masked already, in the way that suits it
 	return simulation, nil
 }
 
-func (p *Policy) simulateAtRepo(scenario api.Scenario, s Subject, record *api.Entry) (d Decision, _ error) {
+func (p *Policy) subjectOf(scenario api.Scenario) (Subject, error) {
+	s := Subject{User: Fold(scenario.User)}
+	isCommand := scenario.Op == api.OpCommand
+	if anybody := isCommand && s.User == ""; !anybody && !p.HasUser(s.User) {
+		return s, fmt.Errorf("the policy has no user %q", scenario.User)
+	}
+	if isCommand {
+		return s, nil
+	}
 	name, err := reponame.Parse(string(scenario.Repo))
-	switch {
-	case err != nil:
-		return d, err
-	case scenario.Upstream == "" && len(p.upstreams) > 1, !slices.Contains(p.upstreams, s.Upstream):
-		return d, fmt.Errorf("name the upstream, as one of %q", p.upstreams)
-	case scenario.Op == api.OpTool && scenario.Tool.Spec().Tool == "":
-		return d, fmt.Errorf("there is no tool %q", scenario.Tool)
-	case scenario.Op != grant.Fetch && scenario.Op != grant.Push && scenario.Op != api.OpTool:
-		return d, fmt.Errorf("the operation is fetch, push, tool or command, not %q", scenario.Op)
+	if err != nil {
+		return s, err
 	}
 	s.Repo = review.Repo{Name: name, Properties: scenario.Properties, Workflows: scenario.Workflows}
-	record.Upstream, record.Repo, record.Role = s.Upstream, name, p.Role(s, scenario.Op)
-	switch {
-	case scenario.Op == api.OpTool:
-		record.Tool = scenario.Tool
-		record.Role, d = p.DecideTool(s, scenario.Tool)
-	case record.Role == "":
-		d.deny(nil, p.NoRole(s, scenario.Op))
-	case scenario.Op == grant.Fetch:
-		record.Event, d = api.EventGrant, p.DecideFetch(s)
+	s.Upstream = cmp.Or(scenario.Upstream, p.upstreams[0])
+	if scenario.Upstream == "" && len(p.upstreams) > 1 || !slices.Contains(p.upstreams, s.Upstream) {
+		return s, fmt.Errorf("name the upstream, as one of %q", p.upstreams)
 	}
-	record.Ruling = d.Ruling
-	if d.Effect == api.Deny || scenario.Op != grant.Push && scenario.Tool != forge.PRMerge {
-		return d, nil
-	}
-	facts, err := imagine(scenario)
-	if err != nil {
-		return d, err
-	}
-	ref := facts.Refs[0]
-	push := p.ForPush(s).Decide(facts, ref)
-	if !ref.Ref.IsBranchOrTag() {
-		push = Decision{Ruling: api.Ruling{Effect: api.Deny, Reason: review.RefuseNamespace}}
-	}
-	record.Updates = []api.UpdateEntry{{Update: ref.Update, Change: ref.Change, Ruling: push.Ruling}}
-	d.Join(push)
-	return d, nil
+	return s, nil
 }
 
-// imagine returns the facts of a push of one commit.
-func imagine(scenario api.Scenario) (*review.Facts, error) {
+func actionOf(scenario api.Scenario, s Subject) (Action, error) {
+	switch scenario.Op {
+	case grant.Fetch:
+		return Fetch{}, nil
+	case api.OpCommand:
+		return Command{scenario.Command}, nil
+	case grant.Push:
+		facts, err := factsOf(scenario)
+		return Push{Facts: facts}, err
+	case api.OpTool:
+		return toolOf(scenario, s)
+	}
+	return nil, fmt.Errorf("the operation is fetch, push, tool or command, not %q", scenario.Op)
+}
+
+func toolOf(scenario api.Scenario, s Subject) (_ Action, err error) {
+	call := Tool{Tool: scenario.Tool, Args: forge.Args{Repo: s.Repo.Name}}
+	switch call.Tool.Spec().Tool {
+	case "":
+		err = fmt.Errorf("there is no tool %q", scenario.Tool)
+	case forge.PRMerge:
+		call.Merge, err = factsOf(scenario)
+	}
+	return call, err
+}
+
+// factsOf returns the facts of a push or a merge of one commit.
+func factsOf(scenario api.Scenario) (*review.Facts, error) {
 	ref := review.RefFacts{Update: gitwire.Update{Ref: scenario.Ref}, Change: cmp.Or(scenario.Change, review.Update)}
 	ref.ByMerge = scenario.Tool == forge.PRMerge
 	if !ref.Ref.Valid() {

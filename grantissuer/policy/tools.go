@@ -1,12 +1,17 @@
 package policy
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
+	"github.com/gitgrant/gitgrant/internal/scan/redact"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
 
 func toolsNamed(words []string) (tools []forge.Tool, _ *ConfigError) {
@@ -34,9 +39,9 @@ func (p *Policy) ToolsOf(user string) []forge.Tool {
 // alsoNeeds names the role that a tool needs besides its own.
 var alsoNeeds = map[forge.Tool]grant.Op{forge.GitFetch: grant.Fetch, forge.GitPush: grant.Push, forge.PRMerge: grant.Push}
 
-// DecideTool returns the role that covers a call, and what the rules say. Without a matching rule it is
+// decideTool returns the role that covers a call, and what the rules say. Without a matching rule it is
 // allowed. A tool that shows code meets the rules on fetches too, which it would otherwise go around.
-func (p *Policy) DecideTool(s Subject, tool forge.Tool) (role string, d Decision) {
+func (p *Policy) decideTool(s Subject, tool forge.Tool) (role string, d Decision) {
 	d.Effect = api.Allow
 	if role = p.Role(s, grant.Op(tool)); role == "" {
 		d.deny(nil, p.NoRole(s, grant.Op(tool)))
@@ -45,29 +50,27 @@ func (p *Policy) DecideTool(s Subject, tool forge.Tool) (role string, d Decision
 	if op := alsoNeeds[tool]; op != "" && p.Role(s, op) == "" {
 		d.deny(nil, p.NoRole(s, op))
 	} else if tool.Spec().ShowsCode {
-		d = p.DecideFetch(s)
+		d = p.decideFetch(s)
 	}
-	rules := slices.DeleteFunc(p.applying(p.rules[api.OpTool], s), func(r *rule) bool { return len(r.tools) > 0 && !slices.Contains(r.tools, tool) })
+	rules := matching(p.applying(p.rules[api.OpTool], s), ofCall, &attempt{user: s.User, tool: tool})
 	p.firstMatch(&d, rules, s.User, fmt.Sprintf("%s on %s", tool, s.Repo.Name))
 	return role, d
 }
 
-// Join adds another decision on the same thing. The strictest effect stands.
-func (d *Decision) Join(other Decision) {
-	reports := union(d.Reports, other.Reports)
-	switch {
-	case d.Effect == api.Deny:
-	case other.Effect == api.Deny:
-		*d = other
-	default:
-		d.Rules, d.holds, d.Workflows = union(d.Rules, other.Rules), union(d.holds, other.holds), d.Workflows || other.Workflows
-		if strictness[other.Effect] > strictness[d.Effect] {
-			d.Effect = other.Effect
-		}
-	}
-	d.Reports = reports
+// describeArgs also reports whether the arguments hold a secret. Where they cannot be scanned, they are taken to.
+func describeArgs(args forge.Args) (text Text, holdsSecret bool) {
+	masked := args
+	err := secrets.Mask(context.Background(), &masked.Title, &masked.Body, &masked.Query, &masked.Path, &masked.Head)
+	shown := readableJSON(redact.Strings(masked))
+	return Text{readableJSON(args), shown, shown}, err != nil || masked != args
 }
 
-func union[T comparable](a, b []T) []T {
-	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(item T) bool { return slices.Contains(a, item) }))
+// readableJSON is for people, so it leaves < and > as they are.
+func readableJSON(args forge.Args) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	args.Repo = ""
+	_ = encoder.Encode(args) // strings and numbers cannot fail
+	return strings.TrimSuffix(strings.TrimSpace(text.String()), "{}")
 }

@@ -32,26 +32,26 @@ func (w *workflowChanges) note(by *rule, file review.File, isNew bool) {
 // checkWorkflows refuses what GitHub would reject for want of its workflows permission, so that nobody is asked in
 // vain. A push needs that permission for the commits that it brings, and a merge for every workflow that it changes.
 func (j *judge) checkWorkflows(access review.WorkflowAccess, byMerge bool) {
-	needed, unnamed := j.workflows.added, j.workflows.addedUnnamed
+	needed, unnamed := j.passed.added, j.passed.addedUnnamed
 	if byMerge {
-		needed, unnamed = j.workflows.changed, j.workflows.unnamed
+		needed, unnamed = j.passed.changed, j.passed.unnamed
 	}
-	j.UnnamedWorkflow = j.workflows.unnamed
+	j.unnamedWorkflow = j.passed.unnamed
 	switch {
 	case access == review.WorkflowsUnchecked && !byMerge:
 	case access == review.WorkflowsLacking && needed != "":
 		j.deny(nil, fmt.Sprintf("the gateway's App lacks GitHub's workflows permission, which the change to %s needs; "+
 			"ask an admin to grant it", safetext.Cut(needed, 300)))
 	case unnamed != "":
-		j.deny(nil, RefuseUnnamedWorkflow(unnamed))
+		j.deny(nil, refuseUnnamedWorkflow(unnamed))
 	}
 	if access == review.WorkflowsLacking {
-		j.Workflows = false // asking for it would fail a push that can do without
+		j.workflows = false // asking for it would fail a push that can do without
 	}
 }
 
-// RefuseUnnamedWorkflow words the refusal of a workflow file that no rule with the permission has passed.
-func RefuseUnnamedWorkflow(path string) string {
+// refuseUnnamedWorkflow words the refusal of a workflow file that no rule with the permission has passed.
+func refuseUnnamedWorkflow(path string) string {
 	return fmt.Sprintf("no rule that names workflows allows the change to %s; ask an admin for one",
 		safetext.Cut(path, 300))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
@@ -73,9 +74,9 @@ func (tx *Tx) appendMasked(entry api.Entry) error {
 }
 
 // Audit appends one entry and returns once it is on disk.
-func (s *Store) Audit(entry api.Entry) error {
+func (s *Store) Audit(ctx context.Context, entry api.Entry) error {
 	masked := maskedEntry(entry) // here, so that the one writer does not wait for it
-	return s.writer.run(func(tx *Tx) error { return tx.appendMasked(masked) }, false)
+	return s.writer.run(ctx, func(tx *Tx) error { return tx.appendMasked(masked) }, false)
 }
 
 // Records returns audit records, oldest first.

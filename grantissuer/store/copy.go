@@ -98,7 +98,7 @@ func transfer(ctx context.Context, from, to Location) (chain api.Chain, err erro
 // copyFrom fills an empty store with another as it stands at one moment. It copies all or nothing.
 func (s *Store) copyFrom(ctx context.Context, source *Store) error {
 	return source.snapshot(ctx, func(from Reader) error {
-		return s.Write(func(tx *Tx) error {
+		return s.Write(context.TODO(), func(tx *Tx) error {
 			for _, table := range tables {
 				if _, err := one(tx.Reader, scanValue[int64], `SELECT 1 FROM `+table+` LIMIT 1`); !errors.Is(err, ErrNotFound) {
 					return errors.Join(errors.New("the store is not empty: use a new database or data_dir, on which no gateway has started"), err)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
@@ -60,7 +61,7 @@ func (s *Store) Redeem(purpose api.Purpose, secret string, use func(*Tx, Voucher
 	if _, err := one(s.Reader, scanValue[string], `SELECT person`+liveVoucher, voucherArgs(purpose, secret)...); err != nil {
 		return err
 	}
-	return s.Write(func(tx *Tx) error {
+	return s.Write(context.TODO(), func(tx *Tx) error {
 		const take = `DELETE` + liveVoucher + ` RETURNING purpose, person, expires, no_expiry`
 		voucher, err := one(tx.Reader, scanVoucher, take, voucherArgs(purpose, secret)...)
 		if err != nil {

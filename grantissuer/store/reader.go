@@ -18,9 +18,13 @@ type statements struct {
 
 // Reader runs queries, inside a transaction where it has one.
 type Reader struct {
+	ctx        context.Context
 	statements *statements
 	tx         *sql.Tx
 }
+
+// Read returns a reader of committed data, whose queries end with the context.
+func (s *Store) Read(ctx context.Context) Reader { return Reader{ctx: ctx, statements: s.statements} }
 
 // prepare also makes text arguments fit for PostgreSQL, which takes neither NUL nor broken UTF-8.
 func (r Reader) prepare(query string, args []any) (*sql.Stmt, error) {
@@ -58,7 +62,7 @@ func (s *statements) add(query string) (*sql.Stmt, error) {
 func (r Reader) exec(query string, args ...any) error {
 	stmt, err := r.prepare(query, args)
 	if err == nil {
-		_, err = stmt.Exec(args...)
+		_, err = stmt.ExecContext(r.ctx, args...)
 	}
 	return err
 }
@@ -86,7 +90,7 @@ func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.Query(args...)
+	rows, err := stmt.QueryContext(r.ctx, args...)
 	if err != nil {
 		return err
 	}
@@ -106,7 +110,7 @@ func (s *Store) snapshot(ctx context.Context, read func(Reader) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it has written nothing
-	return read(Reader{s.statements, tx})
+	return read(Reader{ctx, s.statements, tx})
 }
 
 // all returns every row, as an empty slice where there is none.

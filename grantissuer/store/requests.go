@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
@@ -44,8 +45,9 @@ func (r Reader) Request(id string) (api.Request, error) {
 }
 
 // RequestIsOpen is the cheap question that a waiting push keeps asking.
-func (r Reader) RequestIsOpen(id string) (bool, error) {
-	ids, err := all(r, scanValue[string], `SELECT id FROM requests WHERE id = $1 AND state = 'open' AND expires > $2`, id, now())
+func (r Reader) RequestIsOpen(id string, at time.Time) (bool, error) {
+	const query = `SELECT id FROM requests WHERE id = $1 AND state = 'open' AND expires > $2`
+	ids, err := all(r, scanValue[string], query, id, millis(at))
 	return len(ids) > 0, err
 }
 
@@ -60,8 +62,9 @@ func (r Reader) RequestDetails(id string) ([]review.Detail, error) {
 }
 
 // OpenRequests returns the requests that wait for people, oldest first.
-func (r Reader) OpenRequests() ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`, now())
+func (r Reader) OpenRequests(at time.Time) ([]api.Request, error) {
+	const query = `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`
+	return all(r, scanJSON[api.Request], query, millis(at))
 }
 
 // LatestRequests returns requests in any state, newest first.
@@ -70,11 +73,13 @@ func (r Reader) LatestRequests(limit int) ([]api.Request, error) {
 }
 
 // OverdueRequests returns the open or approved requests whose time has run out.
-func (r Reader) OverdueRequests() ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`, now())
+func (r Reader) OverdueRequests(at time.Time) ([]api.Request, error) {
+	const query = `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`
+	return all(r, scanJSON[api.Request], query, millis(at))
 }
 
 // CountOpenRequests counts those of one machine, or of all.
-func (r Reader) CountOpenRequests(machine string) (int64, error) {
-	return one(r, scanValue[int64], `SELECT COUNT(*) FROM requests WHERE state = 'open' AND expires > $1 AND ($2 = '' OR machine = $2)`, now(), machine)
+func (r Reader) CountOpenRequests(machine string, at time.Time) (int64, error) {
+	const query = `SELECT COUNT(*) FROM requests WHERE state = 'open' AND expires > $1 AND ($2 = '' OR machine = $2)`
+	return one(r, scanValue[int64], query, millis(at), machine)
 }

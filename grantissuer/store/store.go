@@ -76,7 +76,7 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", at, err)
 	}
-	s := &Store{Reader: Reader{statements: &statements{db: db}}}
+	s := &Store{Reader: Reader{ctx: context.Background(), statements: &statements{db: db}}}
 	s.writer = startWriter(s, at.Shared())
 	return s, nil
 }

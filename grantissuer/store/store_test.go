@@ -70,12 +70,12 @@ var fetch = api.Entry{Event: api.EventGrant, Op: grant.Fetch, User: "ada", Repo:
 // filled returns a store in which 100 changes were made at once, and every second one failed.
 func filled(t *testing.T, at Location) *Store {
 	s := open(t, at)
-	must(t, s.Write(func(tx *Tx) error { _, err := tx.AddKey(time.Now().Add(-time.Hour)); return err }))
+	must(t, s.Write(t.Context(), func(tx *Tx) error { _, err := tx.AddKey(time.Now().Add(-time.Hour)); return err }))
 	var writers sync.WaitGroup
 	for n := range 100 {
 		writers.Go(func() {
 			want := []error{nil, os.ErrInvalid}[n%2]
-			if err := s.Write(func(tx *Tx) error { return errors.Join(tx.Audit(fetch), want) }); !errors.Is(err, want) {
+			if err := s.Write(t.Context(), func(tx *Tx) error { return errors.Join(tx.Audit(fetch), want) }); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		})
@@ -85,7 +85,7 @@ func filled(t *testing.T, at Location) *Store {
 }
 
 func sign(t *testing.T, s *Store) (c api.Checkpoint) {
-	must(t, s.Write(func(tx *Tx) (err error) { c, err = tx.Checkpoint(); return err }))
+	must(t, s.Write(t.Context(), func(tx *Tx) (err error) { c, err = tx.Checkpoint(); return err }))
 	return c
 }
 
@@ -143,23 +143,23 @@ func testTampering(t *testing.T, empty func() Location) {
 	must(t, err)
 	wantChain(t, s, "", 48, "")
 	wantChain(t, s, exported, 0, "it ends at record 48")
-	must(t, s.Audit(fetch))
-	must(t, s.Audit(fetch))
-	must(t, s.Audit(fetch))
+	must(t, s.Audit(t.Context(), fetch))
+	must(t, s.Audit(t.Context(), fetch))
+	must(t, s.Audit(t.Context(), fetch))
 	wantChain(t, s, exported, 0, "were rewritten")
 }
 
 func testRetention(t *testing.T, empty func() Location) {
 	s := filled(t, empty())
 	passed := sign(t, s).Token
-	must(t, s.Audit(fetch))
+	must(t, s.Audit(t.Context(), fetch))
 	time.Sleep(2 * time.Millisecond)
 	cut := time.Now()
-	must(t, s.Audit(fetch))
-	must(t, s.Audit(fetch))
+	must(t, s.Audit(t.Context(), fetch))
+	must(t, s.Audit(t.Context(), fetch))
 	exported := sign(t, s).Token
-	must(t, s.Write(func(tx *Tx) error { _, err := tx.Prune(cut); return err }))
-	must(t, s.Audit(fetch))
+	must(t, s.Write(t.Context(), func(tx *Tx) error { _, err := tx.Prune(cut); return err }))
+	must(t, s.Audit(t.Context(), fetch))
 	wantChain(t, s, exported, 3, "")
 	// A remembered checkpoint that retention has passed is no damage, and is not counted as compared.
 	chain, err := s.VerifyChain(t.Context(), api.KnownCheckpoints{Remembered: []string{passed, exported}})
@@ -169,7 +169,7 @@ func testRetention(t *testing.T, empty func() Location) {
 	_, err = s.statements.db.Exec(`DELETE FROM audit WHERE seq = 52`)
 	must(t, err)
 	wantChain(t, s, "", 0, "record 52 is missing")
-	if s.Write(func(tx *Tx) error { _, err := tx.Prune(time.Now().Add(time.Hour)); return err }) == nil {
+	if s.Write(t.Context(), func(tx *Tx) error { _, err := tx.Prune(time.Now().Add(time.Hour)); return err }) == nil {
 		t.Fatal("retention hid the damage")
 	}
 }
@@ -219,14 +219,14 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 	at := empty()
 	stores := []*Store{filled(t, at), open(t, at)}
 	voucher := Voucher{Purpose: api.ForEnrolment, User: "ada", Expires: time.Now().Add(time.Hour)}
-	must(t, stores[0].Write(func(tx *Tx) error { return tx.AddVoucher("secret", voucher) }))
+	must(t, stores[0].Write(t.Context(), func(tx *Tx) error { return tx.AddVoucher("secret", voucher) }))
 	var firsts, redeemed atomic.Int64
 	var callers sync.WaitGroup
 	for n := range 40 {
 		callers.Go(func() {
 			s := stores[n%2]
 			first, err := s.Use("proof", time.Now().Add(time.Minute))
-			auditErr := s.Audit(fetch)
+			auditErr := s.Audit(t.Context(), fetch)
 			if err := errors.Join(err, auditErr); err != nil {
 				t.Error(err)
 			}
@@ -247,7 +247,7 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 func testIdentity(t *testing.T, empty func() Location) {
 	s, later := open(t, empty()), time.Now().Add(time.Hour)
 	code, person := api.ForLogin.Code("made up"), Person{Person: api.Person{Name: "ada", Groups: []string{"a"}}}
-	must(t, s.Write(func(tx *Tx) error {
+	must(t, s.Write(t.Context(), func(tx *Tx) error {
 		_, err := tx.SavePerson(person)
 		if err != nil {
 			return err
@@ -275,7 +275,7 @@ func testIdentity(t *testing.T, empty func() Location) {
 	if _, err := s.LiveToken("old"); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("an expired token: %v", err)
 	}
-	must(t, s.Write(func(tx *Tx) error {
+	must(t, s.Write(t.Context(), func(tx *Tx) error {
 		if changed, err := tx.SavePerson(person); changed || err != nil {
 			return fmt.Errorf("saving the same groups: %v, %w", changed, err)
 		}
@@ -292,7 +292,7 @@ func testNotices(t *testing.T, empty func() Location) {
 	s := open(t, empty())
 	for _, id := range []string{"first", "second"} {
 		request := api.Request{ID: id, Machine: "m", State: api.Open, Expires: time.Now().Add(time.Hour)}
-		must(t, s.Write(func(tx *Tx) error {
+		must(t, s.Write(t.Context(), func(tx *Tx) error {
 			if err := tx.AddRequest(request, id, nil); err != nil {
 				return err
 			}
@@ -306,15 +306,15 @@ func testNotices(t *testing.T, empty func() Location) {
 		}))
 	}
 	n, err := s.DueNotice("a")
-	if open, _ := s.CountOpenRequests("m"); err != nil || n.Request.ID != "first" || open != 2 {
+	if open, _ := s.CountOpenRequests("m", time.Now()); err != nil || n.Request.ID != "first" || open != 2 {
 		t.Fatalf("got %+v, %v, %d open", n, err, open)
 	}
 	n.Due = time.Now().Add(time.Hour)
-	must(t, s.Write(func(tx *Tx) error { return tx.PostponeNotice(n) }))
+	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.PostponeNotice(n) }))
 	if _, err := s.DueNotice("a"); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("the second overtook the first: %v", err)
 	}
-	must(t, s.Write(func(tx *Tx) error { return tx.RemoveNotice(n) }))
+	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.RemoveNotice(n) }))
 	if n, err := s.DueNotice("a"); err != nil || n.Request.ID != "second" {
 		t.Fatalf("got %+v, %v", n, err)
 	}
@@ -324,7 +324,7 @@ func testKeys(t *testing.T, empty func() Location) {
 	s := filled(t, empty())
 	exported := sign(t, s).Token
 	var current, next api.SigningKey
-	must(t, s.Write(func(tx *Tx) (err error) {
+	must(t, s.Write(t.Context(), func(tx *Tx) (err error) {
 		current, _ = tx.AddKey(time.Now().Add(-30 * time.Minute))
 		next, err = tx.AddKey(time.Now().Add(time.Minute))
 		if err != nil {

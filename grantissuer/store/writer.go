@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"sync"
 
@@ -20,8 +21,11 @@ type Tx struct {
 	entries []api.Entry // that the batch has added
 }
 
-// Write runs change alone, and returns once it is on disk. An error undoes it.
-func (s *Store) Write(change func(*Tx) error) error { return s.writer.run(change, true) }
+// Write runs change alone, and returns once it is on disk. An error undoes it. The
+// context ends only the wait for a turn: a change that has started is seen to its end.
+func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
+	return s.writer.run(ctx, change, true)
+}
 
 type job struct {
 	change func(*Tx) error
@@ -59,11 +63,13 @@ func (w *writer) stop() {
 	w.running.Wait()
 }
 
-func (w *writer) run(change func(*Tx) error, fallible bool) error {
+func (w *writer) run(ctx context.Context, change func(*Tx) error, fallible bool) error {
 	j := job{change, fallible, make(chan error, 1)}
 	select {
 	case w.jobs <- j:
 		return <-j.done
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	case <-w.quit:
 		return errors.New("the store is closed")
 	}

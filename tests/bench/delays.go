@@ -109,7 +109,7 @@ func (b *bench) endOfHold(s *stack.Stack, dir string, approve bool) (time.Durati
 	}
 	start := time.Now()
 	if approve {
-		_, err = api.Decide.Call(b.ctx, admin, api.Decision{Request: open[0].ID, Approve: true})
+		_, err = api.CastVote.Call(b.ctx, admin, api.Ballot{Request: open[0].ID, Approve: true})
 	} else {
 		_, err = api.RevokeMachine.Call(b.ctx, admin, open[0].Machine)
 	}

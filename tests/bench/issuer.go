@@ -64,7 +64,7 @@ func (b *bench) install(s *stack.Stack, scale installation) error {
 		return err
 	}
 	defer db.Close()
-	return db.Write(func(tx *store.Tx) (err error) {
+	return db.Write(b.ctx, func(tx *store.Tx) (err error) {
 		for n := 0; n < scale.records && err == nil; n++ {
 			err = tx.Audit(api.Entry{Event: api.EventGrant, User: "ada", Repo: repoName(n % scale.repos), Op: grant.Fetch})
 		}

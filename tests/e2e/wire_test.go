@@ -133,7 +133,7 @@ func TestGrantOpensOnlyWhatItNames(t *testing.T) {
 	must(t, err)
 	h.expect(h.request(fetchRefs, session.Token, nil), 401, "typ is not")
 	h.expect(h.request(api.ListMachines.Path, session.Token, []byte("{}")), 401, "token is wrong")
-	h.expect(h.request(api.Decide.Path, session.Token, []byte("{}")), 401, "token is wrong")
+	h.expect(h.request(api.CastVote.Path, session.Token, []byte("{}")), 401, "token is wrong")
 	h.expect(thief.request(api.Grant.Path, session.Token, []byte("{}")), 401, "bound to another key")
 	h.expect(h.request(api.Grant.Path, token, []byte("{}")), 401, "session has ended")
 

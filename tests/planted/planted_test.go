@@ -3,7 +3,7 @@ package planted_test
 import (
 	"testing"
 
-	"github.com/gitgrant/gitgrant/internal/secrets"
+	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 	"github.com/gitgrant/gitgrant/tests/planted"
 )
 

@@ -166,7 +166,7 @@ func TestSoak(t *testing.T) {
 func (s *soak) decide(ctx context.Context, random *rand.Rand) {
 	open, _ := api.ListRequests.Call(ctx, s.approver, api.RequestQuery{}) // the gateway may be down
 	for _, request := range open {
-		_, _ = api.Decide.Call(ctx, s.approver, api.Decision{Request: request.ID, Approve: random.IntN(5) > 0})
+		_, _ = api.CastVote.Call(ctx, s.approver, api.Ballot{Request: request.ID, Approve: random.IntN(5) > 0})
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 var (
 	ListRequests = jsonhttp.Route[RequestQuery, []Request]{Path: prefix + "approvals"}
 	ShowRequest  = jsonhttp.Route[string, Request]{Path: prefix + "approvals/show"}
-	Decide       = jsonhttp.Route[Decision, Request]{Path: prefix + "approvals/decide"}
+	CastVote     = jsonhttp.Route[Ballot, Request]{Path: prefix + "approvals/decide"}
 )
 
 // Effect is what policy does with a fetch or an update.
@@ -168,8 +168,8 @@ type RequestQuery struct {
 	All bool `json:"all,omitempty"` // the latest ended ones too
 }
 
-// Decision approves or denies a request.
-type Decision struct {
+// Ballot approves or denies a request.
+type Ballot struct {
 	Request string `json:"request"`
 	Approve bool   `json:"approve"`
 	Comment string `json:"comment,omitempty"`

@@ -1,4 +1,4 @@
-package grantissuer
+package gate
 
 import (
 	"context"
@@ -27,28 +27,29 @@ const (
 	readBackPause    = 10 * time.Second
 )
 
-func (i *Issuer) settleOutcomes(ctx context.Context) error {
-	overdue, err := i.store.OverdueDecisions(100)
+// ReadBack records the outcomes that nobody else will.
+func (g *Gate) ReadBack(ctx context.Context) error {
+	overdue, err := g.Store.Read(ctx).OverdueDecisions(100)
 	if err != nil {
 		return err
 	}
 	var inquiries errgroup.Group
 	inquiries.SetLimit(8)
 	for _, awaited := range overdue {
-		inquiries.Go(func() error { return i.settleOutcome(ctx, awaited) })
+		inquiries.Go(func() error { return g.settleOutcome(ctx, awaited) })
 	}
 	return inquiries.Wait()
 }
 
-func (i *Issuer) settleOutcome(ctx context.Context, awaited store.Awaited) error {
-	mine, err := i.store.TakeTurn(awaited, time.Now().Add(readBackPause))
+func (g *Gate) settleOutcome(ctx context.Context, awaited store.Awaited) error {
+	mine, err := g.Store.Read(ctx).TakeTurn(awaited, g.Now().Add(readBackPause))
 	if err != nil || !mine {
 		return err
 	}
 	// The first look is never the last word: the silence may have been the store's, while the work goes on.
-	longerThan := func(d time.Duration) bool { return awaited.Asked() && time.Since(awaited.Seen) > d }
+	longerThan := func(d time.Duration) bool { return awaited.Asked() && g.Now().Sub(awaited.Seen) > d }
 	allowed := allowedUpdates(awaited.Decision)
-	found, err := i.readBack(ctx, awaited.Decision, allowed)
+	found, err := g.inquire(ctx, awaited.Decision, allowed)
 	allLanded := len(found.Refs) > 0 &&
 		!slices.ContainsFunc(found.Refs, func(ref review.RefOutcome) bool { return ref.Result != review.Landed })
 	switch {
@@ -60,12 +61,13 @@ func (i *Issuer) settleOutcome(ctx context.Context, awaited store.Awaited) error
 		return nil
 	}
 	outcome := lateOutcome(awaited.Decision, found)
-	return i.store.Write(func(tx *store.Tx) error {
-		settled, err := tx.Settle(awaited, outcome)
-		if err != nil || !settled || found.Differs == "" {
+	return g.Store.Write(ctx, func(tx *store.Tx) error {
+		entry := outcome.record(awaited.Decision)
+		settled, err := tx.Settle(awaited, entry)
+		if err != nil || !settled {
 			return err
 		}
-		return tx.AddNotice(differenceNotice(outcome, "", found.Differs))
+		return outcome.announce(tx, entry)
 	})
 }
 
@@ -85,8 +87,8 @@ func allUnknown(updates []gitwire.Update, reason string) (found forge.Findings) 
 	return found
 }
 
-// readBack returns nothing for a tool that moves no ref.
-func (i *Issuer) readBack(ctx context.Context, e api.Entry, allowed []gitwire.Update) (forge.Findings, error) {
+// inquire returns nothing for a tool that moves no ref.
+func (g *Gate) inquire(ctx context.Context, e api.Entry, allowed []gitwire.Update) (forge.Findings, error) {
 	if len(allowed) == 0 {
 		return forge.Findings{}, nil
 	}
@@ -95,7 +97,7 @@ func (i *Issuer) readBack(ctx context.Context, e api.Entry, allowed []gitwire.Up
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	repo, err := i.Forge.Find(ctx, review.RepoQuery{Upstream: e.Upstream, Name: e.Repo})
+	repo, err := g.Forge.Find(ctx, review.RepoQuery{Upstream: e.Upstream, Name: e.Repo})
 	if err != nil {
 		return forge.Findings{}, err
 	}
@@ -108,29 +110,20 @@ func (i *Issuer) readBack(ctx context.Context, e api.Entry, allowed []gitwire.Up
 			return forge.Findings{}, fmt.Errorf("read the recorded arguments: %w", err)
 		}
 	}
-	return i.Forge.ReadBack(ctx, forge.Inquiry{Call: call, Updates: allowed, Merge: e.Merge})
+	return g.Forge.ReadBack(ctx, forge.Inquiry{Call: call, Updates: allowed, Merge: e.Merge})
 }
 
-func lateOutcome(decision api.Entry, found forge.Findings) api.Entry {
-	outcome := decision
-	outcome.ID, outcome.Event, outcome.Decision = "", api.EventOutcome, decision.ID
-	outcome.Ruling, outcome.Text, outcome.Updates, outcome.Merge = api.Ruling{}, "", nil, nil
+func lateOutcome(decision api.Entry, found forge.Findings) Outcome {
+	outcome := Outcome{Refs: found.Refs, Differs: found.Differs}
 	outcome.Note = "read back from the upstream, since the gateway stopped before it recorded the outcome"
-	if found.Differs != "" {
-		outcome.Note += "; " + found.Differs
-	}
 	if len(found.Refs) == 0 {
 		outcome.Note = "unknown: the gateway stopped before it recorded the outcome, and no ref can tell"
 	}
 	for _, u := range decision.Updates {
 		if u.Effect == api.Deny {
 			refused := review.RefOutcome{Update: u.Update, Result: review.Refused, Reason: u.Reason}
-			found.Refs = append(found.Refs, refused)
+			outcome.Refs = append(outcome.Refs, refused)
 		}
-	}
-	for _, ref := range found.Refs {
-		entry := api.UpdateEntry{Update: ref.Update, Result: ref.Result, Ruling: api.Ruling{Reason: ref.Reason}}
-		outcome.Updates = append(outcome.Updates, entry)
 	}
 	return outcome
 }

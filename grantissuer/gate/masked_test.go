@@ -1,4 +1,4 @@
-package grantissuer
+package gate
 
 import (
 	"slices"
