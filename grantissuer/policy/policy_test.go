@@ -228,6 +228,9 @@ func TestOneRequestMeetsEveryRule(t *testing.T) {
 // Whatever a rule's patterns are, it is refused or decides without letting a force push through.
 func FuzzPatterns(f *testing.F) {
 	f.Add("agent/{user}/**", "docs/*.md", "git push*", "agent/ada/x")
+	if _, err := compile(Rule{Name: "a", Branches: words{"agent/{user}/**"}, Effect: api.Allow}); err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, branch, path, command, name string) {
 		if len(branch)+len(path)+len(command)+len(name) > 200 {
 			return
