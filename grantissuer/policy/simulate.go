@@ -29,7 +29,7 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	if err != nil {
 		return api.Simulation{}, err
 	}
-	j := p.Decide(subject, action)
+	j := p.decideInSteps(subject, action)
 	whole := j.Decision
 	if j.byRef {
 		whole = j.Refs[0].Decision
@@ -44,6 +44,33 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	})
 	simulation.Record.Text = record.Text // which is masked already, in the way that suits it
 	return simulation, nil
+}
+
+// decideInSteps names a push before it shows the content, as git does, since the first step may refuse it.
+func (p *Policy) decideInSteps(s Subject, action Action) Judgement {
+	push, isPush := action.(Push)
+	if !isPush {
+		return p.Decide(s, action)
+	}
+	ref := push.Facts.Refs[0]
+	named := p.Decide(s, OpenPush{Updates: []gitwire.Update{someUpdate(ref)}})
+	if !named.Refused() {
+		return p.Decide(s, push)
+	}
+	named.Refs[0].Update = ref.Update
+	return named
+}
+
+// someUpdate makes up object ids that fit the ref's change.
+func someUpdate(ref review.RefFacts) gitwire.Update {
+	update := gitwire.Update{Ref: ref.Ref, Old: "1", New: "2"}
+	switch ref.Change {
+	case review.Create:
+		update.Old = gitwire.SHA1.Zero()
+	case review.Delete:
+		update.New = gitwire.SHA1.Zero()
+	}
+	return update
 }
 
 func (p *Policy) subjectOf(scenario api.Scenario) (Subject, error) {
