@@ -59,15 +59,7 @@ func asRemoteHelper(name, typed string) error {
 	if url == "" {
 		return handOver(exec.Command("git", "remote-"+remote.Scheme, name, typed))
 	}
-	service, err := local.Greet(local.Hello{URL: url})
-	if err != nil {
-		return err
-	}
-	defer service.Close()
-	s := session{
-		service: service, url: url, gitDir: os.Getenv("GIT_DIR"),
-		fromGit: bufio.NewReader(os.Stdin), toGit: os.Stdout,
-	}
+	s := session{url: url, gitDir: os.Getenv("GIT_DIR"), fromGit: bufio.NewReader(os.Stdin), toGit: os.Stdout}
 	for {
 		line, err := s.fromGit.ReadString('\n')
 		command, argument, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")

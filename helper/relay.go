@@ -15,7 +15,6 @@ import (
 
 // session is one run of git against a governed repository.
 type session struct {
-	service *local.Conn
 	url     string
 	gitDir  string
 	fromGit *bufio.Reader
@@ -46,25 +45,27 @@ func (s session) relay(gitService string) error {
 		outbox = lfsagent.OpenOutbox(s.gitDir)
 		defer outbox.Close()
 	}
-	if err := s.service.Connect(local.Connect{Service: gitService, ReadyPacks: packs != nil}); err != nil {
+	service, err := local.Connect(local.GitRequest{URL: s.url, Service: gitService, ReadyPacks: packs != nil})
+	if err != nil {
 		return err
 	}
+	defer service.Close()
 	// Nothing may be taken from git until it is clear who serves it.
 	if gitService == "git-upload-pack" {
-		if err := s.service.AwaitCovered(); err != nil {
+		if err := service.AwaitCovered(); err != nil {
 			return err
 		}
 	}
 	uploaded := make(chan struct{})
 	go func() {
 		defer close(uploaded)
-		if upload(s.service, s.fromGit, outbox) != nil {
+		if upload(service, s.fromGit, outbox) != nil {
 			// The service has answered early. Git reads that answer only after it has written everything.
 			_, _ = io.Copy(io.Discard, s.fromGit)
 		}
-		_ = s.service.CloseWrite() // ends a pushed pack
+		_ = service.CloseWrite() // ends a pushed pack
 	}()
-	err := receive(s.service.Packets, s.toGit, packs, uploaded)
+	err = receive(service.Packets, s.toGit, packs, uploaded)
 	closeErr := packs.close()
 	if err != nil || closeErr != nil {
 		return errors.Join(err, closeErr)

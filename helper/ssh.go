@@ -85,12 +85,7 @@ func serveAsSSH(url, program string) error {
 	if !slices.Contains([]string{"git-upload-pack", "git-receive-pack", "git-upload-archive"}, program) {
 		return fmt.Errorf("%q is not carried through the gateway; use git fetch or git push", program)
 	}
-	service, err := local.Greet(local.Hello{URL: url})
-	if err != nil {
-		return err
-	}
-	defer service.Close()
-	s := session{service: service, url: url, fromGit: bufio.NewReader(os.Stdin), toGit: &afterFirstByte{w: os.Stdout}}
+	s := session{url: url, fromGit: bufio.NewReader(os.Stdin), toGit: &afterFirstByte{w: os.Stdout}}
 	if program == "git-receive-pack" { // git hides GIT_DIR from ssh
 		// After a failure the LFS agent reports a missing outbox.
 		out, _ := exec.Command("git", "rev-parse", "--absolute-git-dir").Output()

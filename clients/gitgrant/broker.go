@@ -11,6 +11,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/clients/cli"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/broker"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -133,7 +134,7 @@ func callBroker(cmd *cobra.Command, b *broker.Broker, args []string) error {
 func verifyBroker(cmd *cobra.Command, b *broker.Broker, _ []string) error {
 	for _, probe := range broker.Probes {
 		_, err := b.Call(cmd.Context(), probe.Tool, json.RawMessage(probe.Args))
-		_, refused := errors.AsType[broker.Refusal](err)
+		_, refused := refusal.As(err)
 		outcome := "works"
 		switch {
 		case probe.MustFail && err == nil:

@@ -14,7 +14,6 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
 func serviceCommand() *cobra.Command {
@@ -32,10 +31,7 @@ func serviceCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case stdio:
-				service.RunOnce(cmd.Context(), home, struct {
-					io.Reader
-					io.WriteCloser
-				}{os.Stdin, os.Stdout})
+				service.RunOnce(cmd.Context(), home, os.Stdin, os.Stdout)
 				return nil
 			}
 			run := func(ctx context.Context, log io.Writer) error {
@@ -67,10 +63,7 @@ func serviceJob(home local.Home) background.Job {
 
 func startService(cmd *cobra.Command, home local.Home, _ []string) error {
 	answers := func() error {
-		conn, err := local.Greet(local.Hello{Call: "status"})
-		if err == nil {
-			conn.Close()
-		}
+		_, err := local.Ping.Do(cmd.Context(), "", local.None{})
 		return err
 	}
 	if err := answers(); err == nil {
@@ -95,7 +88,7 @@ func statusCommand() *cobra.Command {
 		Short: "Show the service, its gateway and the hosts that it serves",
 		Args:  cli.Args(0),
 		RunE: inHome(func(cmd *cobra.Command, home local.Home, _ []string) error {
-			status, err := service.GetStatus.Do(cmd.Context(), "", jsonhttp.None{})
+			status, err := service.GetStatus.Do(cmd.Context(), "", local.None{})
 			if err != nil {
 				if _, loadErr := machine.Load(string(home)); loadErr != nil && !home.Shared() {
 					return loadErr

@@ -45,12 +45,13 @@ func failureOf(err error) *failure { return &failure{2, "gitgrant: " + safetext.
 
 type agent struct {
 	place
-	governed string // the repository's plain URL, or empty where its owner is not governed
-	service  *local.Conn
-	outboxes []string
-	caller   caller
-	supplied map[lfs.Object]bool // what git lfs push has no more need to send
-	atExit   func()
+	governed  string // the repository's plain URL, or empty where its owner is not governed
+	service   *local.Conn
+	uncovered local.Uncovered // why the gateway gives this agent nothing, once it has said so
+	outboxes  []string
+	caller    caller
+	supplied  map[lfs.Object]bool // what git lfs push has no more need to send
+	atExit    func()
 }
 
 // Run speaks Git LFS's protocol until that ends it.
@@ -153,11 +154,11 @@ func (a *agent) prepare(start message) (err error) {
 	if err := a.locate(start); err != nil || a.governed == "" || start.Operation == "upload" {
 		return err
 	}
-	a.service, err = local.Greet(local.Hello{URL: a.governed})
-	if err != nil || a.service.Welcome.Uncovered != "" { // what is public can still be downloaded
-		return err
+	a.service, err = a.connect(local.LFSService)
+	if errors.As(err, &a.uncovered) {
+		return nil // what is public can still be downloaded
 	}
-	return a.service.Connect(local.Connect{Service: local.LFSService})
+	return err
 }
 
 func (a *agent) upload(m message) error {
@@ -204,15 +205,15 @@ func (a *agent) download(object lfs.Object) (string, error) {
 }
 
 func (a *agent) downloadGoverned(object lfs.Object, w io.Writer) error {
-	if reason := a.service.Welcome.Uncovered; reason != "" {
-		return downloadPublic(a.governed, object, w, local.Uncovered(reason))
+	if a.uncovered != "" {
+		return downloadPublic(a.governed, object, w, a.uncovered)
 	}
 	if _, err := a.service.Write(pktline.Append(nil, object.String())); err != nil {
 		return err
 	}
 	err := a.service.AwaitCovered()
 	if refusal, ok := errors.AsType[local.Uncovered](err); ok {
-		a.service.Welcome.Uncovered = string(refusal) // and so for this agent's other objects too
+		a.uncovered = refusal // and so for this agent's other objects too
 		return downloadPublic(a.governed, object, w, refusal)
 	}
 	if err != nil {

@@ -20,15 +20,7 @@ import (
 
 // connect opens a connection of its own to a service for the governed repository.
 func (a *agent) connect(service string) (*local.Conn, error) {
-	conn, err := local.Greet(local.Hello{URL: a.governed})
-	if err != nil {
-		return nil, err
-	}
-	if err := conn.Connect(local.Connect{Service: service}); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
+	return local.Connect(local.GitRequest{URL: a.governed, Service: service})
 }
 
 // survey asks which of the objects the upstream lacks.

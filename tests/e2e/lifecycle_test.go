@@ -217,8 +217,7 @@ func TestOlderServiceAndGateway(t *testing.T) {
 	defer listener.Close()
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
-			_, _ = local.Receive[local.Hello](pktline.NewReader(conn))
-			_ = local.Send(conn, local.Welcome{Protocol: local.Protocol - 1})
+			_, _ = pktline.NewReader(conn).Next() // as a service that knows no HTTP
 			conn.Close()
 		}
 	}()

@@ -9,13 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
-
-// Refusal is a tool's own no, as against a broker that cannot be reached.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
 
 type bearer string
 
@@ -43,7 +39,7 @@ func (b *Broker) Tools(ctx context.Context) (*mcp.ListToolsResult, error) {
 	return session.ListTools(ctx, nil)
 }
 
-// Call calls a tool as an agent would.
+// Call calls a tool as an agent would. The tool's own no is a refusal, unlike a failure to reach the broker.
 func (b *Broker) Call(ctx context.Context, tool string, args json.RawMessage) (string, error) {
 	session, err := b.connect(ctx)
 	if err != nil {
@@ -61,7 +57,7 @@ func (b *Broker) Call(ctx context.Context, tool string, args json.RawMessage) (s
 		}
 	}
 	if result.IsError {
-		return "", Refusal(text.String())
+		return "", refusal.Denied.Errorf("%s", text.String())
 	}
 	return text.String(), nil
 }

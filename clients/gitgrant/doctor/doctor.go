@@ -18,7 +18,6 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/service"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
 	"github.com/gitgrant/gitgrant/internal/contract/route"
-	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
@@ -119,7 +118,8 @@ func (e *exam) checkGit() {
 
 func (e *exam) checkService() {
 	var err error
-	if e.status, err = service.GetStatus.Do(e.ctx, "", jsonhttp.None{}); err != nil {
+	e.status, err = service.GetStatus.Do(e.ctx, "", local.None{})
+	if err != nil {
 		check := "service"
 		if errors.Is(err, local.ErrBlocked) {
 			check = "socket"

@@ -84,7 +84,8 @@ func judge(ctx context.Context, harness string, e event, timeout time.Duration) 
 	if harness += "/unknown"; os.Getenv(local.EnvHarness) != "" {
 		harness = ""
 	}
-	_, err := service.GateCommand.Do(ctx, harness, service.Patient[api.Command]{Question: api.Command{Text: *e.Input.Command}, Wait: timeout * 9 / 10})
+	question := service.WithWait[api.Command]{Question: api.Command{Text: *e.Input.Command}, Wait: timeout * 9 / 10}
+	_, err := service.GateCommand.Do(ctx, harness, question)
 	return err
 }
 

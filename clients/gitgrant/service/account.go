@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/internal/contract/local"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
@@ -17,13 +19,14 @@ import (
 const (
 	renewEvery = time.Minute
 	retryEvery = 5 * time.Second
-	// refreshPatience is the most that a silent gateway delays git for an owner that is not governed.
-	refreshPatience = 2 * time.Second
+	// refreshTimeout is the most that a silent gateway delays git for an owner that is not governed.
+	refreshTimeout = 2 * time.Second
 )
 
 // account is one enrolment at work.
 type account struct {
-	*service
+	home      local.Home
+	homeFiles *sync.Mutex // held while any account changes the home
 	dir       string
 	enrolment *machine.Enrolment
 	gateway   *apiclient.Machine
@@ -52,26 +55,29 @@ func (s *service) account(dir string) (*account, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &account{service: s, dir: dir, enrolment: enrolment}
-	if a.gateway, err = enrolment.Client(); err != nil {
+	gateway, err := enrolment.Client()
+	if err != nil {
 		return nil, err
 	}
+	a := &account{home: s.home, homeFiles: &s.mu, dir: dir, enrolment: enrolment, gateway: gateway}
 	var ctx context.Context
 	ctx, a.retire = context.WithCancel(s.ctx)
-	if s.accounts[dir] = a; s.keepWarm {
-		s.running.Go(func() { a.keepSession(ctx) })
+	s.accounts[dir] = a
+	if s.keepWarm {
+		s.running.Go(func() { a.keepSession(ctx, s.log) })
 	}
 	return a, nil
 }
 
 // keepSession renews long before the session ends, which also keeps the connection warm.
-func (a *account) keepSession(ctx context.Context) {
+func (a *account) keepSession(ctx context.Context, log *slog.Logger) {
 	defer a.gateway.Close()
-	log := a.log.With("gateway", a.enrolment.Gateway, "user", a.enrolment.User, "machine", a.enrolment.Machine)
+	log = log.With("gateway", a.enrolment.Gateway, "user", a.enrolment.User, "machine", a.enrolment.Machine)
 	for problem := "starting"; ; {
 		pause := renewEvery
 		if _, _, err := a.renew(ctx); err != nil {
-			if pause = retryEvery; err.Error() != problem && ctx.Err() == nil {
+			pause = retryEvery
+			if err.Error() != problem && ctx.Err() == nil {
 				log.Warn("no session", "error", err)
 			}
 			problem = err.Error()
@@ -105,7 +111,7 @@ func (a *account) refresh(ctx context.Context) {
 	if a.failing.Load() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, refreshPatience)
+	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 	_, _ = a.learnScope(ctx) // what the machine remembers then decides
 }
@@ -117,8 +123,8 @@ func (a *account) learnScope(ctx context.Context) (api.Scope, error) {
 	if err != nil {
 		return scope, err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.homeFiles.Lock()
+	defer a.homeFiles.Unlock()
 	stored, err := machine.Load(a.dir)
 	if err != nil {
 		return scope, err

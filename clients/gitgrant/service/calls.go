@@ -1,14 +1,12 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
@@ -16,87 +14,37 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
-	"github.com/gitgrant/gitgrant/internal/contract/refusal"
+	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
-// Call is something that gitgrant's other commands ask of the service.
-type Call[In, Out any] struct{ name string }
-
-// The calls.
+// What gitgrant's other commands ask of the service.
 var (
-	GetStatus   = define("status", caller.status)
-	Enrol       = define("enrol", caller.enrol)
-	ListTools   = define("tools", caller.listTools)
-	CallTool    = define("tool", caller.callTool)
-	GateCommand = define("command", caller.gateCommand)
+	GetStatus   = local.Call[local.None, Status]{Path: "/status"}
+	Enrol       = local.Call[machine.Request, machine.Enrolled]{Path: "/enrol"}
+	ListTools   = local.Call[local.None, []forge.Tool]{Path: "/tools"}
+	CallTool    = local.Call[WithWait[api.ToolCall], json.RawMessage]{Path: "/tool"}
+	GateCommand = local.Call[WithWait[api.Command], json.RawMessage]{Path: "/command"}
 )
 
-const maxCall = 2 << 20
-
-// caller is the program that makes a call.
+// caller is the program that makes a request.
 type caller struct {
-	*service
-	dir, harness string
+	service *service
+	dir     string // of its account's enrolment
+	harness string
 }
 
-type reply[Out any] struct {
-	Result Out            `json:"result"`
-	Error  *refusal.Error `json:"error,omitempty"`
-}
+func (c caller) account() (*account, error) { return c.service.account(c.dir) }
 
-var handlers = map[string]func(caller, context.Context, json.RawMessage, *json.Encoder) error{}
+func (caller) ping(context.Context, local.None) (local.None, error) { return local.None{}, nil }
 
-func define[In, Out any](name string, serve func(caller, context.Context, In) (Out, error)) Call[In, Out] {
-	handlers[name] = func(c caller, ctx context.Context, text json.RawMessage, out *json.Encoder) error {
-		var in In
-		var r reply[Out]
-		err := json.Unmarshal(text, &in)
-		if err == nil {
-			r.Result, err = serve(c, ctx, in)
-		}
-		if r.Error, _ = refusal.As(err); r.Error == nil && err != nil {
-			r.Error = &refusal.Error{Message: err.Error()}
-		}
-		return out.Encode(r)
+func (c caller) refresh(ctx context.Context, _ local.None) (local.None, error) {
+	a, err := c.account()
+	if err == nil {
+		a.refresh(ctx)
 	}
-	return Call[In, Out]{name}
-}
-
-func (c caller) answer(ctx context.Context, name string, in io.Reader, out io.Writer) {
-	var text json.RawMessage
-	err := json.NewDecoder(io.LimitReader(in, maxCall)).Decode(&text)
-	handler := handlers[name]
-	if handler == nil || err != nil {
-		_ = json.NewEncoder(out).Encode(reply[bool]{Error: &refusal.Error{Message: "the call is too large, or the running gitgrant service is older than this program"}})
-		return
-	}
-	// A caller that has left must not use up an approval.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() { _, _ = io.Copy(io.Discard, in); cancel() }()
-	_ = handler(c, ctx, text, json.NewEncoder(out)) // only that caller could hear of a failure
-}
-
-// Do makes the call. The harness may be left to the environment.
-func (call Call[In, Out]) Do(ctx context.Context, harness string, in In) (Out, error) {
-	var r reply[Out]
-	conn, err := local.Greet(local.Hello{Call: call.name, Harness: harness})
-	if err != nil {
-		return r.Result, err
-	}
-	hangUp := sync.OnceFunc(func() { conn.Close() })
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
-	_ = json.NewEncoder(conn).Encode(in) // the answer says why the service stopped reading
-	if err := json.NewDecoder(conn.Packets).Decode(&r); err != nil && r.Error == nil {
-		return r.Result, cmp.Or(context.Cause(ctx), fmt.Errorf("the gitgrant service broke off (%w); check `gitgrant status`", err))
-	}
-	if r.Error != nil {
-		return r.Result, r.Error
-	}
-	return r.Result, nil
+	return local.None{}, err
 }
 
 // Status describes a running service, as one account sees it.
@@ -117,9 +65,9 @@ type Status struct {
 }
 
 // status tries the gateway now, rather than report how it last went.
-func (c caller) status(ctx context.Context, _ jsonhttp.None) (Status, error) {
-	status := Status{Version: version.Build, Account: local.Self(), HostFile: machine.IncludedFile(c.home)}
-	a, err := c.account(c.dir)
+func (c caller) status(ctx context.Context, _ local.None) (Status, error) {
+	status := Status{Version: version.Build, Account: local.Self(), HostFile: machine.IncludedFile(c.service.home)}
+	a, err := c.account()
 	if err == nil {
 		status.Gateway, status.User, status.Machine = a.enrolment.Gateway, a.enrolment.User, a.enrolment.Machine
 		var session *api.Session
@@ -145,56 +93,59 @@ func (c caller) enrol(ctx context.Context, req machine.Request) (machine.Enrolle
 	if err != nil {
 		return registered, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return registered, machine.WriteHostFile(c.home)
+	c.service.mu.Lock()
+	defer c.service.mu.Unlock()
+	return registered, machine.WriteHostFile(c.service.home)
 }
 
-func (c caller) listTools(ctx context.Context, none jsonhttp.None) ([]forge.Tool, error) {
-	a, err := c.account(c.dir)
+func (c caller) listTools(ctx context.Context, _ local.None) ([]forge.Tool, error) {
+	a, err := c.account()
 	if err != nil {
 		return nil, err
 	}
-	return apiclient.Call(ctx, a.gateway, api.ListTools, none)
+	return apiclient.Call(ctx, a.gateway, api.ListTools, jsonhttp.None{})
 }
 
-// Patient is a question whose asker waits for an approval, for a while.
-type Patient[T any] struct {
+// WithWait is a question, and how long its asker waits for an approval.
+type WithWait[T any] struct {
 	Question T             `json:"question"`
 	Wait     time.Duration `json:"wait"`
 }
 
-func (c caller) callTool(ctx context.Context, p Patient[api.ToolCall]) (json.RawMessage, error) {
-	return askPatiently(ctx, c, api.CallTool, &p.Question, &p.Question.Asker, p.Wait)
+func (c caller) callTool(ctx context.Context, in WithWait[api.ToolCall]) (json.RawMessage, error) {
+	return askWithin(ctx, c, api.CallTool, &in, &in.Question.Asker)
 }
 
-func (c caller) gateCommand(ctx context.Context, p Patient[api.Command]) (json.RawMessage, error) {
-	return askPatiently(ctx, c, api.GateCommand, &p.Question, &p.Question.Asker, p.Wait)
+func (c caller) gateCommand(ctx context.Context, in WithWait[api.Command]) (json.RawMessage, error) {
+	return askWithin(ctx, c, api.GateCommand, &in, &in.Question.Asker)
 }
 
-// askPatiently asks again when a hold ends. Past the wait, the request stays open for a retry to join.
-func askPatiently[In any](ctx context.Context, c caller, route jsonhttp.Route[In, api.Answer], in *In, asker *api.Asker, wait time.Duration) (json.RawMessage, error) {
-	a, err := c.account(c.dir)
+// askWithin fills in asker, which is part of the question. Past the wait, a request stays open for a retry to join.
+func askWithin[In any](
+	ctx context.Context, c caller, route jsonhttp.Route[In, api.Answer], in *WithWait[In], asker *api.Asker,
+) (json.RawMessage, error) {
+	a, err := c.account()
 	if err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, in.Wait)
 	defer cancel()
-	for asker.Harness = c.harness; ; {
-		answer, err := apiclient.Call(ctx, a.gateway, route, *in)
-		hold := answer.Hold
-		if err != nil || hold == nil {
-			return answer.Result, err
-		}
-		asker.Waited = hold.Request
-		if err := hold.Wait(waiting, io.Discard, a.stillOpen); waiting.Err() != nil {
-			return nil, errors.New(strings.TrimSpace(fmt.Sprintf("request %s is still waiting for approval by %s; ask again with exactly the same input to go on waiting. %s", hold.Request, hold.Needs, hold.Message)))
-		} else if err != nil {
-			return nil, err
-		}
+	ask := func(waited string) (json.RawMessage, *review.Hold, error) {
+		asker.Harness, asker.Waited = c.harness, waited
+		answer, err := apiclient.Call(ctx, a.gateway, route, in.Question)
+		return answer.Result, answer.Hold, err
 	}
+	return askPastHolds(ask, func(hold *review.Hold) error {
+		err := a.await(waiting, hold, io.Discard)
+		if waiting.Err() != nil {
+			return stillWaiting(hold)
+		}
+		return err
+	})
 }
 
-func (a *account) stillOpen(ctx context.Context, request string) (bool, error) {
-	return apiclient.Call(ctx, a.gateway, api.Await, request)
+func stillWaiting(hold *review.Hold) error {
+	const format = "request %s is still waiting for approval by %s; " +
+		"ask again with exactly the same input to go on waiting. %s"
+	return errors.New(strings.TrimSpace(fmt.Sprintf(format, hold.Request, hold.Needs, hold.Message)))
 }

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
-	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
@@ -29,7 +29,8 @@ import (
 
 // connection is one run of the helper.
 type connection struct {
-	*account
+	account *account
+	log     *slog.Logger
 	fromGit pktline.Reader
 	helper  io.Writer
 	toGit   io.Writer
@@ -51,54 +52,50 @@ func (w helperWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// handle serves one program. peer names its account.
-func (s *service) handle(conn io.ReadWriteCloser, peer func() (string, error)) {
+// serveGit upgrades the connection, and serves one of git's services on it.
+func (s *service) serveGit(from caller, w http.ResponseWriter, r *http.Request) error {
+	request := local.ParseGitRequest(r.URL.Query())
+	a, err := from.account()
+	if err != nil {
+		return err
+	}
+	target, err := parseTarget(request.URL)
+	if err != nil {
+		return err
+	}
+	if !s.keepWarm {
+		// This is for the host file, which may be read-only. The next call reports any other fault.
+		_, _, _ = a.renew(r.Context())
+	}
+	conn, fromGit, err := upgrade(w)
+	if err != nil {
+		return err
+	}
+	defer s.running.Done()
+	defer conn.Close()
+
+	// The request's context will not do: a push goes on after the helper has closed its side.
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
-	c := &connection{fromGit: pktline.NewReader(conn), helper: helperWriter{conn, cancel}}
+	c := &connection{
+		account: a,
+		log:     s.log,
+		fromGit: pktline.NewReader(fromGit),
+		helper:  helperWriter{conn, cancel},
+		target:  target,
+		harness: from.harness,
+	}
 	c.toGit = c.band(pktline.BandData)
-	silence := time.AfterFunc(time.Minute, cancel)
-	hello, err := local.Receive[local.Hello](c.fromGit)
-	if silence.Stop(); err != nil {
-		return
-	}
-	var welcome local.Welcome
-	dir, err := peer()
-	if err == nil {
-		dir, err = s.folderOf(dir)
-	}
-	if err == nil && hello.Call == "" {
-		c.account, err = s.account(dir)
-		switch {
-		case errors.Is(err, machine.ErrNotEnrolled) && hello.Protocol >= local.Protocol:
-			welcome.Uncovered, err = err.Error(), nil
-		case err == nil:
-			err = c.welcome(ctx, hello)
-		}
-	}
-	if welcome.Protocol = local.Protocol; err != nil {
-		welcome.Error = err.Error()
-	}
-	if local.Send(conn, welcome) != nil || err != nil {
-		return
-	}
-	if hello.Call != "" {
-		caller{s, dir, hello.Harness}.answer(ctx, hello.Call, c.fromGit, conn)
-	}
-	if hello.URL == "" || welcome.Uncovered != "" {
-		return
-	}
-	connect, err := local.Receive[local.Connect](c.fromGit)
-	if err != nil {
-		return
-	}
-	if err := c.connect(ctx, connect); err == nil {
+	err = c.run(ctx, request)
+	switch {
+	case err == nil:
 		_, _ = io.WriteString(c.helper, pktline.FlushPkt)
-	} else if ctx.Err() == nil {
-		s.log.Info("git command failed", "repo", c.target.Repo, "service", connect.Service, "error", err)
+	case ctx.Err() == nil:
+		s.log.Info("git command failed", "repo", target.Repo, "service", request.Service, "error", err)
 		_ = c.fail(err) // the helper may be gone
 	}
+	return nil
 }
 
 func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandWriter(c.helper, band) }
@@ -107,40 +104,30 @@ func (c *connection) band(band pktline.Band) io.Writer { return pktline.NewBandW
 func (c *connection) fail(cause error) error {
 	band := pktline.BandFatal
 	_, answered := refusal.As(cause)
-	if refusal.Is(cause, api.CodeUncovered) || answered && c.refused.Load() {
+	if refusal.Is(cause, api.CodeUncovered) || answered && c.account.refused.Load() {
 		band = local.BandUncovered
 	}
 	_, err := io.WriteString(c.band(band), cause.Error())
 	return err
 }
 
-func (c *connection) welcome(ctx context.Context, hello local.Hello) error {
-	if hello.Protocol < local.Protocol {
-		return errors.New("git-remote-gitgrant is older than the gitgrant service; install both from one release")
-	}
-	if hello.Refresh {
-		c.refresh(ctx)
-		return nil
-	}
-	u, err := url.Parse(hello.URL)
+func parseTarget(remote string) (api.Target, error) {
+	u, err := url.Parse(remote)
 	if err != nil {
-		return errors.New("the remote's URL is not a valid https URL; correct it with `git remote set-url`")
+		return api.Target{}, refusal.Invalid.Errorf(
+			"the remote's URL is not a valid https URL; correct it with `git remote set-url`")
 	}
 	name, err := reponame.Parse(u.EscapedPath())
 	if err != nil {
-		return err
+		return api.Target{}, refusal.Invalid.Errorf("%v", err)
 	}
-	c.target, c.harness = api.Target{Origin: baseurl.OriginOf(u), Repo: name}, hello.Harness
-	if !c.keepWarm {
-		_, _, _ = c.renew(ctx) // for the host file, which may be read-only; the next call reports any other fault
-	}
-	return nil
+	return api.Target{Origin: baseurl.OriginOf(u), Repo: name}, nil
 }
 
-func (c *connection) connect(ctx context.Context, connect local.Connect) error {
-	switch connect.Service {
+func (c *connection) run(ctx context.Context, request local.GitRequest) error {
+	switch request.Service {
 	case string(gitwire.UploadPack):
-		return (&fetch{connection: c, readyPacks: connect.ReadyPacks}).run(ctx)
+		return (&fetch{conn: c, readyPacks: request.ReadyPacks}).run(ctx)
 	case string(gitwire.ReceivePack):
 		return c.push(ctx)
 	case local.LFSService:
@@ -152,7 +139,7 @@ func (c *connection) connect(ctx context.Context, connect local.Connect) error {
 	case "git-upload-archive":
 		return errors.New(review.RefuseArchive)
 	}
-	return fmt.Errorf("%q is not carried through the gateway; use git fetch or git push", connect.Service)
+	return fmt.Errorf("%q is not carried through the gateway; use git fetch or git push", request.Service)
 }
 
 // accept tells git that the connection stands, and gives it the advertisement.
@@ -173,19 +160,18 @@ func (p *permit) aging() bool { return time.Since(p.taken) > grant.Lifetime/2 }
 // ask gets a grant. It waits out a held fetch, with wait lines on git's stderr.
 func (c *connection) ask(ctx context.Context, req api.GrantRequest) (*permit, error) {
 	req.Target, req.Harness = c.target, c.harness
-	for {
-		answer, err := apiclient.Call(ctx, c.gateway, api.Grant, req)
-		if err != nil {
-			return nil, err
-		}
-		if answer.Hold == nil {
-			return &permit{answer, time.Now()}, nil
-		}
-		req.Waited = answer.Hold.Request
-		if err := answer.Hold.Wait(ctx, c.band(pktline.BandProgress), c.stillOpen); err != nil {
-			return nil, err
-		}
+	ask := func(waited string) (api.GrantAnswer, *review.Hold, error) {
+		req.Waited = waited
+		answer, err := apiclient.Call(ctx, c.account.gateway, api.Grant, req)
+		return answer, answer.Hold, err
 	}
+	answer, err := askPastHolds(ask, func(hold *review.Hold) error {
+		return c.account.await(ctx, hold, c.band(pktline.BandProgress))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &permit{answer, time.Now()}, nil
 }
 
 // send makes one request of a git service; without a body, for the advertisement. Each extension is a header to set.
@@ -219,7 +205,7 @@ func (c *connection) request(ctx context.Context, p *permit, path string, header
 	}
 	req.Header = header
 	req.Header.Set("Accept-Encoding", "identity")
-	resp, err := c.gateway.Do(req, p.Grant)
+	resp, err := c.account.gateway.Do(req, p.Grant)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ type advertised struct {
 
 // fetch maps each of git's commands to one POST.
 type fetch struct {
-	*connection
+	conn       *connection
 	readyPacks bool
 	permit     *permit // nil once spent
 }
@@ -36,21 +36,21 @@ func (f *fetch) run(ctx context.Context) error {
 		return err
 	}
 	key := f.permit.RepoURL + " " + f.permit.RepoID
-	known, _ := f.capabilities.Load(key)
+	known, _ := f.conn.account.capabilities.Load(key)
 	caps, _ := known.(advertised)
 	if time.Since(caps.taken) > keepCapabilities {
-		text, err := f.advertisement(ctx, f.permit, gitwire.UploadPack)
+		text, err := f.conn.advertisement(ctx, f.permit, gitwire.UploadPack)
 		if err != nil {
 			return err
 		}
 		caps = advertised{text, time.Now()}
-		f.capabilities.Store(key, caps)
+		f.conn.account.capabilities.Store(key, caps)
 	}
-	if err := f.accept(caps.text); err != nil {
+	if err := f.conn.accept(caps.text); err != nil {
 		return err
 	}
 	for {
-		cmd, err := gitwire.ReadCommand(f.fromGit)
+		cmd, err := gitwire.ReadCommand(f.conn.fromGit)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -65,7 +65,7 @@ func (f *fetch) run(ctx context.Context) error {
 
 func (f *fetch) refresh(ctx context.Context) (err error) {
 	if f.permit == nil || f.permit.aging() {
-		f.permit, err = f.ask(ctx, api.GrantRequest{Op: grant.Fetch})
+		f.permit, err = f.conn.ask(ctx, api.GrantRequest{Op: grant.Fetch})
 	}
 	return err
 }
@@ -80,7 +80,7 @@ func (f *fetch) command(ctx context.Context, cmd *gitwire.Command) error {
 		if f.readyPacks {
 			extensions = []string{gitwire.ReadyHeader}
 		}
-		resp, err := f.send(ctx, f.permit, gitwire.UploadPack, bytes.NewReader(cmd.Encode()), extensions...)
+		resp, err := f.conn.send(ctx, f.permit, gitwire.UploadPack, bytes.NewReader(cmd.Encode()), extensions...)
 		if err != nil {
 			if worded, ok := refusal.As(err); retried || ok && worded.Kind != refusal.Unauthenticated {
 				return err
@@ -93,8 +93,9 @@ func (f *fetch) command(ctx context.Context, cmd *gitwire.Command) error {
 			f.readyPacks = false
 			if err := f.installReady(packets, cmd.Caps.Format()); err != nil {
 				resp.Body.Close()
-				f.log.Warn("ready packs failed; fetching the ordinary way", "repo", f.target.Repo, "error", err)
-				if _, err := f.band(local.BandDiscard).Write(nil); err != nil {
+				f.conn.log.Warn("ready packs failed; fetching the ordinary way",
+					"repo", f.conn.target.Repo, "error", err)
+				if _, err := f.conn.band(local.BandDiscard).Write(nil); err != nil {
 					return err
 				}
 				f.permit = nil
@@ -113,7 +114,7 @@ func (f *fetch) installReady(packets pktline.Reader, format gitwire.Format) erro
 	if err != nil {
 		return err
 	}
-	data, end := f.band(local.BandFileData), f.band(local.BandFileEnd)
+	data, end := f.conn.band(local.BandFileData), f.conn.band(local.BandFileEnd)
 	for _, pack := range packs {
 		sum, err := format.CopyChecked(data, packets, pack.Pack)
 		if err == nil {
@@ -129,16 +130,16 @@ func (f *fetch) installReady(packets pktline.Reader, format gitwire.Format) erro
 			return err
 		}
 	}
-	_, err = f.band(local.BandInstall).Write(nil)
+	_, err = f.conn.band(local.BandInstall).Write(nil)
 	return err
 }
 
 // relay passes on one whole response. Git would wait for ever on one that is cut short.
 func (f *fetch) relay(packets pktline.Reader) error {
-	out := bufio.NewWriterSize(f.toGit, pktline.MaxPayload-1)
+	out := bufio.NewWriterSize(f.conn.toGit, pktline.MaxPayload-1)
 	hasPack, err := gitwire.CopyUntilPack(out, packets)
 	if remote, ok := errors.AsType[pktline.RemoteError](err); ok {
-		_, err = f.toGit.Write(gitwire.ErrorPacket(safetext.Line(string(remote))))
+		_, err = f.conn.toGit.Write(gitwire.ErrorPacket(safetext.Line(string(remote))))
 		return err
 	}
 	if hasPack {

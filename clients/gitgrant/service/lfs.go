@@ -53,7 +53,7 @@ func (c *connection) serveLFS(ctx context.Context) error {
 }
 
 func (c *connection) lfsPermit(ctx context.Context) (_ *permit, err error) {
-	stored, _ := c.lfsPermits.LoadOrStore(lfsKey{c.target, c.harness}, new(sharedPermit))
+	stored, _ := c.account.lfsPermits.LoadOrStore(lfsKey{c.target, c.harness}, new(sharedPermit))
 	shared := stored.(*sharedPermit)
 	shared.mu.Lock()
 	defer shared.mu.Unlock()

@@ -116,7 +116,8 @@ func (c *connection) upload(ctx context.Context, named *permit, body io.Reader, 
 	}
 	if err != nil {
 		c.log.Warn("a push got no answer", "repo", c.target.Repo, "error", err)
-		return fmt.Errorf("the connection to the gateway at %s was lost, so the outcome is unknown; run git fetch to see whether the ref moved", c.enrolment.Gateway)
+		return fmt.Errorf("the connection to the gateway at %s was lost, so the outcome is unknown; "+
+			"run git fetch to see whether the ref moved", c.account.enrolment.Gateway)
 	}
 	return nil
 }

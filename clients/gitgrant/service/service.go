@@ -1,4 +1,9 @@
 // Package service is the one process on an agent's machine that holds its keys and its grants.
+//
+// It is an HTTP server; package local describes the wire. The kernel names the account behind each connection
+// (listener.go), and that alone picks the enrolment (server.go). An account keeps one enrolment's session with the
+// gateway. A call is passed on within that session (calls.go). A connection is one run of git or of Git LFS: it takes
+// a grant from the issuer for each operation, and streams between git and the endpoint.
 package service
 
 import (
@@ -7,8 +12,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"sync"
-	"time"
 
 	"github.com/gitgrant/gitgrant/clients/gitgrant/background"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
@@ -17,14 +22,14 @@ import (
 )
 
 type service struct {
-	home    local.Home
-	log     *slog.Logger
-	ctx     context.Context
-	running sync.WaitGroup
+	home     local.Home
+	log      *slog.Logger
+	ctx      context.Context
+	keepWarm bool // whether sessions are renewed in the background
+	running  sync.WaitGroup
 
 	mu       sync.Mutex          // also of the home's files
 	accounts map[string]*account // by folder
-	keepWarm bool
 }
 
 // Run serves the home's socket until ctx ends. A shared service serves every account, each with its own enrolment.
@@ -45,25 +50,13 @@ func Run(ctx context.Context, home local.Home, shared bool, log *slog.Logger) er
 	s := &service{home: home, log: log, ctx: ctx, accounts: map[string]*account{}, keepWarm: true}
 	defer s.running.Wait()
 	defer stop()
-	context.AfterFunc(ctx, func() { listener.Close() })
 	for _, dir := range machine.Folders(home) {
 		if _, err := s.account(dir); err != nil {
 			log.Warn("no enrolment", "folder", dir, "error", err)
 		}
 	}
 	log.Info("service started", "home", home, "shared", shared, "version", version.Build)
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err != nil: // out of descriptors, most likely
-			log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(100 * time.Millisecond)
-		default:
-			s.running.Go(func() { s.handle(conn, func() (string, error) { return local.Peer(conn) }) })
-		}
-	}
+	return s.serve(peerListener{Listener: listener, identify: local.Peer})
 }
 
 // LockFile returns the file that a running service holds.
@@ -93,9 +86,11 @@ func prepareHome(home local.Home, shared bool) error {
 }
 
 // RunOnce serves the one program that started this process, in place of a daemon.
-func RunOnce(ctx context.Context, home local.Home, stream io.ReadWriteCloser) {
+func RunOnce(ctx context.Context, home local.Home, in io.Reader, out io.WriteCloser) {
 	s := &service{home: home, log: slog.New(slog.DiscardHandler), ctx: ctx, accounts: map[string]*account{}}
-	s.handle(stream, func() (string, error) { return local.Self(), nil })
+	self := func(net.Conn) (string, error) { return local.Self(), nil }
+	_ = s.serve(peerListener{Listener: newStdioListener(in, out), identify: self}) // it ends after one connection
+	s.running.Wait()
 }
 
 // folderOf returns where an account's enrolment stands.

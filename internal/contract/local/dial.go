@@ -1,15 +1,12 @@
 package local
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-
-	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // Stream is a connection whose sending side can be closed alone.
@@ -18,47 +15,11 @@ type Stream interface {
 	CloseWrite() error
 }
 
-// Conn is a greeted connection to the service.
-type Conn struct {
-	Stream
-	Packets pktline.Reader
-	Welcome Welcome
-}
-
-// Errors of Greet that callers tell apart.
+// Errors of connecting that callers tell apart.
 var (
 	ErrNotRunning = errors.New("the gitgrant service is not running")
 	ErrBlocked    = errors.New("a sandbox or file permission blocks the gitgrant service's socket")
 )
-
-// Greet connects to the service. Its errors are fit to show.
-func Greet(hello Hello) (*Conn, error) {
-	home, err := FindHome()
-	if err != nil {
-		return nil, err
-	}
-	stream, err := connect(home)
-	if err != nil {
-		return nil, err
-	}
-	c := &Conn{Stream: stream, Packets: pktline.NewReader(stream)}
-	hello.Protocol, hello.Harness = Protocol, cmp.Or(hello.Harness, os.Getenv(EnvHarness))
-	sendErr := Send(stream, hello)
-	c.Welcome, err = Receive[Welcome](c.Packets)
-	switch {
-	case err != nil:
-		err = fmt.Errorf("the gitgrant service gave no answer (%w); restart it", errors.Join(sendErr, err))
-	case c.Welcome.Protocol < Protocol:
-		err = errors.New("the running gitgrant service is older than this program; restart `gitgrant service` from the same release")
-	case c.Welcome.Error != "":
-		err = errors.New(c.Welcome.Error)
-	}
-	if err != nil {
-		stream.Close()
-		return nil, err
-	}
-	return c, nil
-}
 
 func connect(home Home) (Stream, error) {
 	if home.SocketFree() {
@@ -67,11 +28,12 @@ func connect(home Home) (Stream, error) {
 	conn, err := dial(home)
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		return nil, fmt.Errorf("%w in %s; allow that socket, or enrol with `gitgrant enroll --no-socket`", ErrBlocked, home)
+		return nil, Problemf("allow that socket, or enrol with `gitgrant enroll --no-socket`",
+			"%w in %s", ErrBlocked, home)
 	case errors.Is(err, errImpostor):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("%w for %s; %s", ErrNotRunning, home, home.StartHint())
+		return nil, Problemf(home.StartHint(), "%w for %s", ErrNotRunning, home)
 	}
 	return conn.(Stream), nil
 }

@@ -1,24 +1,38 @@
 // Package local is how programs on an agent's machine talk to its service.
 //
-// The caller sends a Hello and reads a Welcome, each as JSON in one packet. After a Welcome to a
-// governed repository, the helper sends a Connect and then git's raw output. The service answers in
-// multiplexed packets: BandData for git, BandProgress for stderr, BandFatal to end in failure,
-// and the bands below to install ready packs. A flush ends a successful exchange.
+// The service speaks HTTP/1.1 on its socket, on a named pipe on Windows, or on the standard input and output of a
+// child process. Its own routes stand under Host, and both sides name their version in ProtocolHeader. A Call is a
+// POST with one JSON value each way, or with a refusal for an answer.
+//
+// A POST to GitPath is upgraded. The helper then sends git's raw output, and the service answers in multiplexed
+// packets: BandData for git, BandProgress for stderr, BandFatal to end in failure, and the bands below to install
+// ready packs. A flush ends a successful exchange.
 //
 // In a push, an lfs list comes before git's output and the listed contents after it. Connected to
 // LFSService, the helper names one object a packet, and each answer ends in a flush or BandFatal.
-// After a Hello with a Call, one JSON value goes each way.
 package local
 
 import (
-	"encoding/json"
-	"io"
+	"net/url"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
 // Protocol rises when the helper comes to need something that older services lack.
-const Protocol = 2
+const Protocol = 3
+
+// Names on the wire.
+const (
+	Host             = "gitgrant.invalid" // no forge can have this name
+	ProtocolHeader   = "Gitgrant-Service-Protocol"
+	HarnessParameter = "harness"
+	GitPath          = "/git"
+	GitUpgrade       = "gitgrant-git"
+)
+
+// CodeNotEnrolled marks the refusal of an account that has no enrolment.
+const CodeNotEnrolled refusal.Code = "not_enrolled"
 
 // Environment variables that the programs share.
 const (
@@ -54,43 +68,36 @@ const (
 	LFSWantedService  = "lfs-wanted"
 )
 
-// Hello opens a connection, for a URL, for a call, or only to have the governed owners refreshed.
-type Hello struct {
-	Protocol int    `json:"protocol"`
-	URL      string `json:"url,omitempty"`
-	Call     string `json:"call,omitempty"`
-	Refresh  bool   `json:"refresh,omitempty"`
-	Harness  string `json:"harness,omitempty"`
+// Call is something that a program asks of the service.
+type Call[In, Out any] struct{ Path string }
+
+// None is the body of a call that takes or gives nothing.
+type None struct{}
+
+// Calls that need no type of the gateway's. Package service has the others.
+var (
+	// Ping shows that the service serves this account, and does not ask the gateway.
+	Ping = Call[None, None]{Path: "/ping"}
+	// Refresh has the service learn the governed owners anew.
+	Refresh = Call[None, None]{Path: "/refresh"}
+)
+
+// GitRequest is the query of a POST to GitPath.
+type GitRequest struct {
+	URL        string
+	Service    string // one of git's, or one of the LFS services above
+	ReadyPacks bool   // the helper can install them
 }
 
-// Welcome answers a Hello.
-type Welcome struct {
-	Protocol int    `json:"protocol"`
-	Error    string `json:"error,omitempty"`
-	// Uncovered is why this account can have no grant at all. The service then hangs up.
-	Uncovered string `json:"uncovered,omitempty"`
-}
-
-// Connect names the git service that the helper was asked for.
-type Connect struct {
-	Service    string `json:"service"`
-	ReadyPacks bool   `json:"ready_packs,omitempty"` // the helper can install them
-}
-
-// Send writes one message.
-func Send[T Hello | Welcome | Connect](w io.Writer, message T) error {
-	data, err := json.Marshal(message)
-	if err == nil {
-		_, err = w.Write(pktline.Append(nil, string(data)))
+func (r GitRequest) query() url.Values {
+	query := url.Values{"url": {r.URL}, "service": {r.Service}}
+	if r.ReadyPacks {
+		query.Set("ready_packs", "1")
 	}
-	return err
+	return query
 }
 
-// Receive reads one message.
-func Receive[T Hello | Welcome | Connect](r pktline.Reader) (message T, err error) {
-	p, err := r.Next()
-	if err == nil {
-		err = json.Unmarshal(p.Payload(), &message)
-	}
-	return message, err
+// ParseGitRequest reads the query that Connect sent.
+func ParseGitRequest(query url.Values) GitRequest {
+	return GitRequest{URL: query.Get("url"), Service: query.Get("service"), ReadyPacks: query.Has("ready_packs")}
 }

@@ -7,14 +7,6 @@ type Uncovered string
 
 func (u Uncovered) Error() string { return string(u) }
 
-// Connect asks for one of git's services, or for LFSService.
-func (c *Conn) Connect(connect Connect) error {
-	if c.Welcome.Uncovered != "" {
-		return Uncovered(c.Welcome.Uncovered)
-	}
-	return Send(c, connect)
-}
-
 // AwaitCovered waits for the service's next packet. It returns Uncovered where that says so, and else leaves it unread.
 func (c *Conn) AwaitCovered() error {
 	if length, _ := c.Packets.Peek(4); len(length) < 4 || string(length) == pktline.FlushPkt {

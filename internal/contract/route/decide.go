@@ -1,6 +1,7 @@
 package route
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -28,9 +29,7 @@ func Governed(r Remote, ssh string) (string, error) {
 		}
 	}
 	// The owner may have become governed a moment ago. Without an answer, what the machine remembers decides.
-	if conn, err := local.Greet(local.Hello{Refresh: true}); err == nil {
-		conn.Close()
-	}
+	_, _ = local.Refresh.Do(context.Background(), "", local.None{})
 	table, err = Load(home)
 	if err != nil {
 		return "", fmt.Errorf("cannot tell which owners the gateway governs (%w); run `gitgrant doctor`", err)
