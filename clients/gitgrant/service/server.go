@@ -31,7 +31,7 @@ var (
 		"the running gitgrant service is older than this program; restart `gitgrant service` from the same release")
 )
 
-// routes tells requests apart by their Host first. The service's own calls take one host name, and leave all others free.
+// routes tells requests apart by their Host first. The service's own calls take one name, and leave all others free.
 func (s *service) routes() http.Handler {
 	own := http.NewServeMux()
 	own.Handle("POST "+local.GitPath, s.withCaller(s.serveGit))
