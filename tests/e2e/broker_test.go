@@ -17,7 +17,7 @@ import (
 type brokered struct {
 	repo
 	mcpClient
-	url, signature string
+	url, token, signature string
 }
 
 func newBrokered(t *testing.T) brokered {
@@ -44,7 +44,8 @@ func newBrokered(t *testing.T) brokered {
 		URL       string
 		TokenFile string `json:"token_file"`
 	}](t, b.run("gitgrant", "broker", "status", "--json"))[0]
-	b.url, b.mcpClient = status.URL, w.mcp(w.Base, status.URL, strings.TrimSpace(read(t, status.TokenFile)))
+	b.url, b.token = status.URL, strings.TrimSpace(read(t, status.TokenFile))
+	b.mcpClient = w.mcp(w.Base, b.url, b.token)
 	return b
 }
 

@@ -1,11 +1,7 @@
 package e2e
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"testing"
 
@@ -14,59 +10,6 @@ import (
 	"github.com/gitgrant/gitgrant/tests/stack"
 	"github.com/gitgrant/gitgrant/tests/standin"
 )
-
-// mcpClient is the TypeScript SDK's client, connected to one server.
-type mcpClient struct {
-	t       testing.TB
-	in      io.Writer
-	answers *json.Decoder
-}
-
-func (w *world) mcp(env stack.Env, target ...string) mcpClient {
-	need(w.t, "node")
-	if _, err := os.Stat("../mcpclient/node_modules"); err != nil {
-		w.t.Skip("the TypeScript MCP SDK is not installed: run npm install in tests/mcpclient")
-	}
-	cmd := env.Command(context.Background(), "../mcpclient", "node", append([]string{"client.mjs"}, target...)...)
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	cmd.Stderr = w.t.Output()
-	must(w.t, inErr)
-	must(w.t, outErr)
-	must(w.t, cmd.Start())
-	w.t.Cleanup(func() { in.Close(); _ = cmd.Wait() })
-	return mcpClient{w.t, in, json.NewDecoder(out)}
-}
-
-// send takes the arguments as the inside of a JSON object.
-func (c mcpClient) send(tool, args string) {
-	fmt.Fprintf(c.in, `{"name":%q,"arguments":{%s}}`+"\n", tool, args)
-}
-
-func (c mcpClient) answer(fails bool, want string) string {
-	c.t.Helper()
-	var answer struct {
-		Failed bool
-		Text   string
-	}
-	must(c.t, c.answers.Decode(&answer))
-	contains(c.t, answer.Text, want)
-	equal(c.t, "failure of "+answer.Text, answer.Failed, fails)
-	lacks(c.t, answer.Text, standin.TokenMarker)
-	return answer.Text
-}
-
-func (c mcpClient) call(tool, args, want string) string {
-	c.t.Helper()
-	c.send(tool, args)
-	return c.answer(false, want)
-}
-
-func (c mcpClient) refused(tool, args, want string) {
-	c.t.Helper()
-	c.send(tool, args)
-	c.answer(true, want)
-}
 
 const (
 	inPayAPI  = `"repo":"acme/pay-api"`
@@ -105,7 +48,7 @@ func TestFromCloneToAHeldMerge(t *testing.T) {
 			tools.call("pr_merge", firstPull, `"merged":true`)
 			equal(t, "what main merged", upstream.ref("main^2"), second)
 			equal(t, "the outcome", w.lastOutcome().New, gitwire.OID(upstream.ref("main")))
-			equal(t, "harness", request.Harness, "typescript-sdk/1.0")
+			equal(t, "harness", request.Harness, "go-sdk/1.0")
 			tools.refused("pr_merge", firstPull, "is closed")
 		})
 	}
