@@ -11,6 +11,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/internal/contract/local"
 	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // asSSHCommand is git's configured ssh command. Git first asks it, with -G, whether it takes OpenSSH's options.
@@ -32,7 +33,7 @@ func asSSH(ssh string, args []string) error {
 	withOptions := ssh
 	for _, option := range args[:len(args)-2] {
 		if option != "--" {
-			withOptions += " " + shellQuote(option)
+			withOptions += " " + safetext.ShellWord(option)
 		}
 	}
 	for n, word := range words {
@@ -74,12 +75,10 @@ func ownSSH() string {
 		return command
 	}
 	if program := os.Getenv("GIT_SSH"); program != "" {
-		return shellQuote(program)
+		return safetext.ShellWord(program)
 	}
 	return "ssh"
 }
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func serveAsSSH(url, program string) error {
 	if !slices.Contains([]string{"git-upload-pack", "git-receive-pack", "git-upload-archive"}, program) {

@@ -20,7 +20,7 @@ func (p *Policy) addGroup(config User) *ConfigError {
 }
 
 // ValidUser reports whether a name from elsewhere can be a user's. It then holds no glob character.
-func ValidUser(name string) bool { return nameShape.MatchString(name) }
+func ValidUser(name string) bool { return api.ValidName(name) && name == Fold(name) }
 
 // WithPeople returns the policy with what the identity provider says. A person has the roles of their
 // groups besides those of their `user` line. One who has lapsed has none at all.

@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -38,14 +37,12 @@ type coverage struct {
 	repos patterns
 }
 
-var nameShape = regexp.MustCompile(`^[a-z0-9_][a-z0-9._@+-]{0,127}$`)
-
 // Fold returns the form in which user, role and rule names are compared and shown.
 func Fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 func checkName(name string, taken bool) *ConfigError {
 	switch {
-	case !nameShape.MatchString(Fold(name)):
+	case !api.ValidName(Fold(name)):
 		return fault(name, "a name holds only letters, digits and . _ @ + -")
 	case taken:
 		return fault(name, "the name is used twice: merge the two, or rename one")

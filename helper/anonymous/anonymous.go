@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/git/gitconfig"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
@@ -75,10 +76,11 @@ func connectionSettings(url string, environ []string) (variables []string) {
 	cmd.Env = environ
 	out, _ := cmd.Output() // it fails where there are none
 	count := 0
-	for entry := range strings.SplitSeq(string(out), "\x00") {
-		if key, value, ok := strings.Cut(entry, "\n"); ok && slices.Contains(keptSettings, key) {
+	for _, entry := range gitconfig.Values(string(out)) {
+		if slices.Contains(keptSettings, entry.Key) {
 			variables = append(variables,
-				fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+				fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, entry.Key),
+				fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, entry.Value))
 			count++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/git/gitconfig"
 )
 
 // place is where a transfer goes, which Git LFS does not tell its agent.
@@ -37,22 +38,19 @@ func git(args ...string) (string, error) {
 }
 
 // settings are those that decide the endpoint. The first value of a key counts.
-type settings [][2]string
+type settings []gitconfig.Entry
 
-func readSettings(source ...string) (s settings) {
+func readSettings(source ...string) settings {
 	out, _ := git(slices.Concat([]string{"config", "-z"}, source, []string{"--get-regexp", `^(lfs\.(url|pushurl|storage)|remote\..*url|url\..*insteadof)$`})...) // none is fine
-	for _, entry := range slices.Backward(strings.Split(out, "\x00")) {
-		if key, value, ok := strings.Cut(entry, "\n"); ok {
-			s = append(s, [2]string{key, value})
-		}
-	}
+	s := gitconfig.Values(out)
+	slices.Reverse(s)
 	return s
 }
 
 func (s settings) first(keys ...string) string {
 	for _, key := range keys {
-		if at := slices.IndexFunc(s, func(entry [2]string) bool { return entry[0] == key }); at >= 0 {
-			return s[at][1]
+		if at := slices.IndexFunc(s, func(entry gitconfig.Entry) bool { return entry.Key == key }); at >= 0 {
+			return s[at].Value
 		}
 	}
 	return ""
@@ -62,8 +60,9 @@ func (s settings) first(keys ...string) string {
 func (s settings) rewrite(url string) string {
 	base, prefix := "", ""
 	for _, entry := range s {
-		if name, ok := strings.CutSuffix(entry[0], ".insteadof"); ok && strings.HasPrefix(url, entry[1]) && len(entry[1]) > len(prefix) {
-			base, prefix = strings.TrimPrefix(name, "url."), entry[1]
+		name, ok := strings.CutSuffix(entry.Key, ".insteadof")
+		if ok && strings.HasPrefix(url, entry.Value) && len(entry.Value) > len(prefix) {
+			base, prefix = strings.TrimPrefix(name, "url."), entry.Value
 		}
 	}
 	return strings.TrimRight(strings.TrimPrefix(base+strings.TrimPrefix(url, prefix), "gitgrant::"), "/")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 )
@@ -35,25 +38,40 @@ func (j Job) unitFile() (string, error) {
 // quote keeps a value text, which systemd would otherwise expand.
 func quote(value string) string { return strconv.Quote(strings.ReplaceAll(value, "%", "%%")) }
 
+func (j Job) unit(self string) io.Reader {
+	command := quote(self)
+	for _, arg := range j.Args {
+		command += " " + quote(strings.ReplaceAll(arg, "$", "$$"))
+	}
+	log := strings.NewReplacer("%", "%%", "\n", " ").Replace(j.Log())
+	options := []*unit.UnitOption{
+		unit.NewUnitOption("Unit", "Description", j.Name),
+		unit.NewUnitOption("Install", "WantedBy", "default.target"),
+		unit.NewUnitOption("Service", "Restart", "on-failure"),
+		unit.NewUnitOption("Service", "ExecStart", command),
+		unit.NewUnitOption("Service", "StandardOutput", "append:"+log),
+	}
+	for _, name := range carried {
+		if value := os.Getenv(name); value != "" {
+			options = append(options, unit.NewUnitOption("Service", "Environment", quote(name+"="+value)))
+		}
+	}
+	return unit.Serialize(options)
+}
+
 func (j Job) startUnit(self string) error {
 	path, err := j.unitFile()
 	if err != nil {
 		return err
 	}
-	unit := "[Unit]\nDescription=" + j.Name + "\n\n[Install]\nWantedBy=default.target\n\n[Service]\nRestart=on-failure\nExecStart=" + quote(self)
-	for _, arg := range j.Args {
-		unit += " " + quote(strings.ReplaceAll(arg, "$", "$$"))
-	}
-	unit += "\nStandardOutput=append:" + strings.NewReplacer("%", "%%", "\n", " ").Replace(j.Log()) + "\n"
-	for _, name := range carried {
-		if value := os.Getenv(name); value != "" {
-			unit += "Environment=" + quote(name+"="+value) + "\n"
-		}
+	text, err := io.ReadAll(j.unit(self))
+	if err != nil {
+		return fmt.Errorf("make the unit: %w", err)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := atomicfile.Write(path, []byte(unit), 0o600); err != nil {
+	if err := atomicfile.Write(path, text, 0o600); err != nil {
 		return err
 	}
 	return systemctl("enable", "--now", path)

@@ -36,12 +36,12 @@ func (e *exam) checkCredentials() {
 		found("an agent can read the credential in "+path, "remove it, or "+outOfReach)
 	}
 	for _, entry := range e.config(`^(credential\.(.*\.)?helper|http\.(.*\.)?extraheader|remote\..*url|url\..*insteadof)$`) {
-		served := e.table.Has(route.Parse(entry[1]))
-		switch key := entry[0]; {
-		case entry[1] == "", e.isForAnotherHost(key):
+		served := e.table.Has(route.Parse(entry.Value))
+		switch key := entry.Key; {
+		case entry.Value == "", e.isForAnotherHost(key):
 		case strings.HasSuffix(key, "helper"), strings.HasSuffix(key, "extraheader"):
 			found("git's "+key+" can give an agent your credential", "remove it, or "+outOfReach)
-		case served && hasPassword.MatchString(key+" "+entry[1]):
+		case served && hasPassword.MatchString(key+" "+entry.Value):
 			found("git's "+key+" holds a credential", "take it out of the URL, and revoke it")
 		}
 	}

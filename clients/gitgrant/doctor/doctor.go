@@ -90,10 +90,13 @@ func (e *exam) note(status Status, check, detail, fix string) {
 	}
 }
 
-// failed splits an error of gitgrant's, which says the cause and then what to do.
-func (e *exam) failed(check, message, fallback string) {
-	detail, fix, _ := strings.Cut(message, "; ")
-	e.note(Fail, check, detail, cmp.Or(fix, fallback))
+// failed notes an error, with the fallback for a fix unless it brings its own.
+func (e *exam) failed(check string, err error, fallback string) {
+	if problem, ok := errors.AsType[*local.Problem](err); ok {
+		e.note(Fail, check, problem.Cause.Error(), problem.Fix)
+		return
+	}
+	e.note(Fail, check, err.Error(), fallback)
 }
 
 func (e *exam) run(dir, program string, args ...string) (string, error) {
@@ -124,9 +127,9 @@ func (e *exam) checkService() {
 		if errors.Is(err, local.ErrBlocked) {
 			check = "socket"
 		}
-		e.failed(check, err.Error(), "restart the service")
+		e.failed(check, err, "restart the service")
 		if _, err := machine.Load(string(e.home)); err != nil && !e.home.Shared() {
-			e.failed("enrolment", err.Error(), "run `gitgrant enroll --replace URL`")
+			e.failed("enrolment", err, "run `gitgrant enroll --replace URL`")
 		}
 		return
 	}
@@ -134,13 +137,13 @@ func (e *exam) checkService() {
 	if e.status.Version != version.Build {
 		e.note(Warn, "versions", "the service is "+e.status.Version+", and this program "+version.Build, "restart the service")
 	}
-	problem := e.status.Problem
 	if e.status.Machine == "" {
-		e.failed("enrolment", problem, "run `gitgrant enroll URL`")
+		e.failed("enrolment", e.status.Err(), "run `gitgrant enroll URL`")
 		return
 	}
-	if e.ok("enrolment", "%s, machine %s", e.status.User, e.status.Machine); e.status.Hosts == nil && problem != "" {
-		e.failed("gateway", problem, "ask the gateway's operator")
+	e.ok("enrolment", "%s, machine %s", e.status.User, e.status.Machine)
+	if e.status.Hosts == nil && e.status.Problem != "" {
+		e.failed("gateway", e.status.Err(), "ask the gateway's operator")
 		return
 	}
 	e.ok("gateway", "%s serves %s", e.status.Gateway, strings.Join(e.status.Hosts, " "))
@@ -184,7 +187,7 @@ func (e *exam) checkHostFile() {
 		err = e.checkWriters(cmp.Or(e.status.Account, local.Self()))
 	}
 	if err != nil {
-		e.failed("host file", err.Error(), "restart the service")
+		e.failed("host file", err, "restart the service")
 	} else {
 		e.ok("host file", "%s", hostFile)
 	}
@@ -203,7 +206,7 @@ func (e *exam) checkWriters(service string) error {
 func (e *exam) checkWiring(complete func(install.Options) (install.Options, error)) {
 	variables, err := machine.Wiring(e.home, os.Getenv)
 	if err != nil {
-		e.failed("wiring", err.Error(), "")
+		e.failed("wiring", err, "")
 	}
 	e.environ = machine.Environ(e.environ, variables)
 	wired := err == nil && !slices.ContainsFunc(variables, func(v machine.Variable) bool { return os.Getenv(v.Name) != v.Value })

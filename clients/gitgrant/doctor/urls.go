@@ -7,22 +7,16 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/internal/contract/route"
+	"github.com/gitgrant/gitgrant/internal/git/gitconfig"
+	"github.com/gitgrant/gitgrant/internal/scan/passwords"
 )
 
-var userinfo = regexp.MustCompile(`://[^/@]*@`)
-
-// hideLogin takes out what may be a token.
-func hideLogin(text string) string { return userinfo.ReplaceAllString(text, "://…@") }
+func hideLogin(text string) string { return passwords.ReplaceLogins(text, "…@") }
 
 // config returns the keys and values that match.
-func (e *exam) config(pattern string) (entries [][2]string) {
+func (e *exam) config(pattern string) []gitconfig.Entry {
 	out, _ := e.run("", "git", "config", "-z", "--get-regexp", pattern) // there may be none
-	for entry := range strings.SplitSeq(out, "\x00") {
-		if key, value, ok := strings.Cut(entry, "\n"); ok {
-			entries = append(entries, [2]string{key, value})
-		}
-	}
-	return entries
+	return gitconfig.Values(out)
 }
 
 func (e *exam) governs(url string) bool {
@@ -38,7 +32,7 @@ func (e *exam) checkURLs() {
 	}
 	var probes, args []string
 	for _, entry := range e.config(`^url\..*insteadof$`) {
-		if probe := entry[1] + "NAME"; e.governs(probe) {
+		if probe := entry.Value + "NAME"; e.governs(probe) {
 			probes = append(probes, probe)
 		}
 	}
@@ -104,8 +98,8 @@ func (e *exam) checkProbe(line string, probes []string) {
 func (e *exam) checkSeveralURLs() {
 	governed, other := map[string]bool{}, map[string]bool{}
 	for _, entry := range e.config(`^remote\..*\.url$`) {
-		name := strings.TrimSuffix(strings.TrimPrefix(entry[0], "remote."), ".url")
-		if e.governs(entry[1]) {
+		name := strings.TrimSuffix(strings.TrimPrefix(entry.Key, "remote."), ".url")
+		if e.governs(entry.Value) {
 			governed[name] = true
 		} else {
 			other[name] = true

@@ -18,6 +18,7 @@ import (
 	"github.com/gitgrant/gitgrant/clients/gitgrant/install/settings"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
 // entry is one thing that gitgrant keeps in a settings file.
@@ -226,6 +227,5 @@ func (o Options) hook(event, matcher string, unit time.Duration) entry {
 }
 
 func (o Options) commandLine() string {
-	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	return quote(o.Program) + " --home " + quote(string(o.Home))
+	return safetext.ShellWord(o.Program) + " --home " + safetext.ShellWord(string(o.Home))
 }

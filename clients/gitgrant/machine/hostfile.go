@@ -31,7 +31,7 @@ func WriteHostFile(home local.Home) error {
 		memory, err = route.Memory{}, nil
 	}
 	if err != nil {
-		return fmt.Errorf("%w; remove it, and the service writes it anew", err)
+		return &local.Problem{Cause: err, Fix: "remove it, and the service writes it anew"}
 	}
 	for _, dir := range Folders(home) {
 		if e, err := Load(dir); err == nil { // its own account hears why not

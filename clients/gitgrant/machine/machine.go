@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,7 +25,8 @@ import (
 const format = 1
 
 // ErrNotEnrolled means that an account has no enrolment.
-var ErrNotEnrolled = errors.New("this account is not enrolled on this machine; ask an admin for a token and run `gitgrant enroll URL`")
+var ErrNotEnrolled = local.Problemf("ask an admin for a token and run `gitgrant enroll URL`",
+	"this account is not enrolled on this machine")
 
 // Enrolment is a machine's key and where it is registered.
 type Enrolment struct {
@@ -57,9 +57,11 @@ func Load(dir string) (*Enrolment, error) {
 	e := new(Enrolment)
 	switch err := json.Unmarshal(data, e); {
 	case e.Format > format:
-		return nil, fmt.Errorf("%s was written by a newer gitgrant; upgrade this one", path)
+		return nil, local.Problemf("upgrade this one",
+			"%s was written by a newer gitgrant", path)
 	case err != nil || len(e.Seed) != ed25519.SeedSize:
-		return nil, fmt.Errorf("%s is damaged; ask an admin for a token and run `gitgrant enroll --replace URL`", path)
+		return nil, local.Problemf("ask an admin for a token and run `gitgrant enroll --replace URL`",
+			"%s is damaged", path)
 	}
 	return e, nil
 }

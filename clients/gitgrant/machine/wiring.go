@@ -1,8 +1,6 @@
 package machine
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +21,8 @@ func Wiring(home local.Home, getenv func(string) string) ([]Variable, error) {
 	if text := getenv("GIT_CONFIG_COUNT"); text != "" {
 		var err error
 		if count, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || count < 0 {
-			return nil, fmt.Errorf("GIT_CONFIG_COUNT is %q, which git cannot read; unset it", text)
+			return nil, local.Problemf("unset it",
+				"GIT_CONFIG_COUNT is %q, which git cannot read", text)
 		}
 	}
 	key := func(n int) string { return "GIT_CONFIG_KEY_" + strconv.Itoa(n) }
@@ -31,7 +30,8 @@ func Wiring(home local.Home, getenv func(string) string) ([]Variable, error) {
 	at := count
 	for n := range count {
 		if getenv(key(n)) == "" {
-			return nil, fmt.Errorf("GIT_CONFIG_COUNT is %d, but %s is not set, so git would not start; correct the count", count, key(n))
+			return nil, local.Problemf("correct the count",
+				"GIT_CONFIG_COUNT is %d, but %s is not set, so git would not start", count, key(n))
 		}
 		ours := getenv(value(n)) == home.HostFile() || getenv(value(n)) == home.ExecHostFile()
 		if ours && strings.EqualFold(getenv(key(n)), "include.path") {
@@ -89,14 +89,16 @@ func CheckHostFile(home local.Home) error {
 		return nil
 	}
 	if home.Shared() {
-		return errors.New("the host file is missing; ask an admin to restart the gitgrant service, which writes it")
+		return local.Problemf("ask an admin to restart the gitgrant service, which writes it",
+			"the host file is missing")
 	}
 	e, err := Load(string(home))
 	if err != nil {
 		return err
 	}
 	if len(e.Hosts) == 0 {
-		return errors.New("the host file is missing; run `gitgrant status`, and the service writes it")
+		return local.Problemf("run `gitgrant status`, and the service writes it",
+			"the host file is missing")
 	}
 	return WriteHostFile(home)
 }

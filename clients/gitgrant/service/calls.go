@@ -62,6 +62,20 @@ type Status struct {
 	// ClockAhead is how far this machine's clock is ahead of the gateway's.
 	ClockAhead time.Duration `json:"clock_ahead"`
 	Problem    string        `json:"problem,omitempty"` // why there is no session
+	// Cause and Fix are the two parts of a Problem that lies in this machine's setup.
+	Cause string `json:"cause,omitempty"`
+	Fix   string `json:"fix,omitempty"`
+}
+
+// Err returns why there is no session, or nil.
+func (s Status) Err() error {
+	switch {
+	case s.Fix != "":
+		return local.Problemf(s.Fix, "%s", s.Cause)
+	case s.Problem != "":
+		return errors.New(s.Problem)
+	}
+	return nil
 }
 
 // status tries the gateway now, rather than report how it last went.
@@ -84,6 +98,9 @@ func (c caller) status(ctx context.Context, _ local.None) (Status, error) {
 	}
 	if err != nil {
 		status.Problem = err.Error()
+	}
+	if problem, ok := errors.AsType[*local.Problem](err); ok {
+		status.Cause, status.Fix = problem.Cause.Error(), problem.Fix
 	}
 	return status, nil
 }

@@ -12,11 +12,11 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 
+	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/support/atomicfile"
 	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
@@ -39,10 +39,7 @@ type Options struct {
 //go:embed Caddyfile.tmpl
 var caddyfileText string
 
-var (
-	caddyfile = template.Must(template.New("").Parse(caddyfileText))
-	nameShape = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._@+-]{0,99}$`)
-)
+var caddyfile = template.Must(template.New("").Parse(caddyfileText))
 
 // Run checks all that it can first, since GitHub hands the key out only once.
 func Run(ctx context.Context, o Options, out io.Writer) error {
@@ -59,7 +56,7 @@ func Run(ctx context.Context, o Options, out io.Writer) error {
 	if err := o.handOver(o.Path("app.pem")); err != nil {
 		return err
 	}
-	if !nameShape.MatchString(app.ClientID) || !nameShape.MatchString(app.Owner.Login) {
+	if !api.ValidName(app.ClientID) || !api.ValidName(app.Owner.Login) {
 		return errors.New("GitHub's answer names no valid client id and owner; write the Caddyfile from Caddyfile.example")
 	}
 	var text bytes.Buffer
@@ -123,11 +120,12 @@ func (o *Options) check() (err error) {
 	}
 	people := append([]string{o.User}, o.Approvers...)
 	for n, name := range people {
-		if !nameShape.MatchString(name) || slices.ContainsFunc(people[:n], func(other string) bool { return strings.EqualFold(other, name) }) {
+		repeated := slices.ContainsFunc(people[:n], func(other string) bool { return strings.EqualFold(other, name) })
+		if repeated || !api.ValidName(name) {
 			return fmt.Errorf("%q is given twice, or is not a user's name of letters, digits and . _ @ + -", name)
 		}
 	}
-	if o.Org != "" && !nameShape.MatchString(o.Org) || o.Org == "" && o.Properties {
+	if o.Org != "" && !api.ValidName(o.Org) || o.Org == "" && o.Properties {
 		return errors.New("--org takes the organisation's name, as in its URL, and --properties needs one")
 	}
 	for _, path := range []*string{&o.Dir, &o.DataDir, &o.CAFile} {

@@ -2,7 +2,6 @@ package local
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -38,7 +37,8 @@ func connect(home Home) (Stream, error) {
 	return conn.(Stream), nil
 }
 
-var errImpostor = errors.New("another account has taken the gitgrant service's pipe; ask an admin to restart the service")
+var errImpostor = Problemf("ask an admin to restart the service",
+	"another account has taken the gitgrant service's pipe")
 
 // FindProgram looks for one of gitgrant's programs beside this one, and then on PATH.
 func FindProgram(name string) (string, error) {
@@ -52,7 +52,8 @@ func FindProgram(name string) (string, error) {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%s is neither on PATH nor beside this program; install it in one of those places", name)
+		return "", Problemf("install it in one of those places",
+			"%s is neither on PATH nor beside this program", name)
 	}
 	return path, nil
 }

@@ -48,7 +48,8 @@ func CheckWriters(path, service string) error {
 	}
 	owner, _, ownerErr := descriptor.Owner()
 	if ownerErr != nil || owner == nil || !trusted(owner, service) {
-		return fmt.Errorf("%s belongs to another account, which could route git elsewhere; remove it, and restart the service", path)
+		return Problemf("remove it, and restart the service",
+			"%s belongs to another account, which could route git elsewhere", path)
 	}
 	acl, _, err := descriptor.DACL()
 	open := err != nil || acl == nil
@@ -62,7 +63,8 @@ func CheckWriters(path, service string) error {
 			!trusted(sid, service) && !sid.IsWellKnown(windows.WinCreatorOwnerSid)
 	}
 	if open {
-		return fmt.Errorf("other accounts can write %s, and so could route git elsewhere; remove it, and restart the service", path)
+		return Problemf("remove it, and restart the service",
+			"other accounts can write %s, and so could route git elsewhere", path)
 	}
 	return nil
 }

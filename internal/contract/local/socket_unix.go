@@ -95,11 +95,13 @@ func CheckWriters(path, service string) error {
 	}
 	stat := info.Sys().(*syscall.Stat_t)
 	if owner := strconv.Itoa(int(stat.Uid)); owner != service && owner != "0" {
-		return fmt.Errorf("%s belongs to account %s, which could route git elsewhere; give it to the service's account", path, owner)
+		return Problemf("give it to the service's account",
+			"%s belongs to account %s, which could route git elsewhere", path, owner)
 	}
 	// Many systems give each account a group of its own number, and a umask that lets that group write.
 	if mode := info.Mode().Perm(); mode&0o002 != 0 || mode&0o020 != 0 && stat.Gid != stat.Uid {
-		return fmt.Errorf("other accounts can write %s, and so could route git elsewhere; run chmod go-w on it", path)
+		return Problemf("run chmod go-w on it",
+			"other accounts can write %s, and so could route git elsewhere", path)
 	}
 	return nil
 }

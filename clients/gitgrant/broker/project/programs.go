@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gitgrant/gitgrant/internal/scan/passwords"
 )
 
 // No reading can tell what make, npm or python would run. So a hook needs no opt-in only if it is plain shell of these.
@@ -34,7 +36,7 @@ func (r *reading) checkPrograms() error {
 	}
 	for _, s := range r.config {
 		if contentProgram.MatchString(s.key) && !isPlain(s.value) || hostProgram.MatchString(s.key) && r.namesProjectFile(s.value) {
-			suspects = append(suspects, "config "+loginInURL.ReplaceAllString(s.key, "://"))
+			suspects = append(suspects, "config "+passwords.ReplaceLogins(s.key, ""))
 		}
 	}
 	if suspects == nil || r.ProjectHooks {

@@ -13,12 +13,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/local"
+	"github.com/gitgrant/gitgrant/internal/scan/passwords"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
@@ -92,14 +92,12 @@ func (p *Project) git(ctx context.Context, environ []string, stdin string, limit
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.WaitDelay = p.Dir, environ, strings.NewReader(stdin), time.Second
 	cmd.Stdout, cmd.Stderr = struct{ io.Writer }{out}, struct{ io.Writer }{messages}
 	err := cmd.Run()
-	r := result{out.text(), loginInURL.ReplaceAllString(messages.text(), "://")}
+	r := result{out.text(), passwords.ReplaceLogins(messages.text(), "")}
 	if err != nil {
 		err = fmt.Errorf("git %s failed: %s", args[0], cmp.Or(strings.TrimSpace(r.messages+r.out), err.Error()))
 	}
 	return r, err
 }
-
-var loginInURL = regexp.MustCompile(`://[^/@\s]*@`)
 
 // Find returns the project that a folder is in. Nothing of it is accepted yet.
 func Find(ctx context.Context, dir string) (*Project, error) {

@@ -16,6 +16,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gitgrant/gitgrant/internal/git/gitconfig"
+	"github.com/gitgrant/gitgrant/internal/scan/passwords"
 )
 
 const maxFile = 16 << 20
@@ -46,7 +49,7 @@ func (r *reading) value(key string) string {
 }
 
 func (r *reading) watch(name string, content []byte) {
-	name = loginInURL.ReplaceAllString(name, "://")
+	name = passwords.ReplaceLogins(name, "")
 	r.digests[name] = fmt.Sprintf("%x", sha256.Sum256(append([]byte(r.digests[name]), content...)))
 }
 
@@ -183,18 +186,19 @@ func (r *reading) readConfig(ctx context.Context) error {
 		if len(fields) < 3 {
 			break
 		}
-		key, value, hasValue := strings.Cut(fields[2], "\n")
-		if !hasValue {
-			value = "true"
+		entry := gitconfig.ParseEntry(fields[2])
+		s := setting{entry.Key, entry.Value}
+		if !entry.HasValue {
+			s.value = "true"
 		}
-		s := setting{key, value}
 		origin, isFile := strings.CutPrefix(fields[1], "file:")
-		switch r.config = append(r.config, s); {
+		r.config = append(r.config, s)
+		switch {
 		case fields[0] != "local" && fields[0] != "worktree" && (!isFile || !r.Holds(origin)):
-		case tracking.MatchString(key):
+		case tracking.MatchString(s.key):
 			branches = append(branches, s)
 		default:
-			r.watch("config "+key, []byte(fields[2]))
+			r.watch("config "+s.key, []byte(fields[2]))
 		}
 	}
 	// Git in the sandbox notes what each branch tracks. That is harmless while it names a known remote.

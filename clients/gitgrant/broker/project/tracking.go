@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strings"
+
+	"github.com/gitgrant/gitgrant/internal/git/gitconfig"
 )
 
 // keepTracking carries over to the project's config what git has just noted of the branch that a branch tracks.
@@ -12,10 +13,8 @@ func (s *Session) keepTracking(branch string) error {
 	keys := "^branch\\." + regexp.QuoteMeta(branch) + "\\.(remote|merge|rebase)$"
 	listed, _ := s.output("config", "--local", "-z", "--get-regexp", keys) // it fails where there is none
 	noted := map[string]string{}
-	for entry := range strings.SplitSeq(listed, "\x00") {
-		if key, value, ok := strings.Cut(entry, "\n"); ok {
-			noted[key] = value
-		}
+	for _, entry := range gitconfig.Values(listed) {
+		noted[entry.Key] = entry.Value
 	}
 	var changed []setting
 	for _, name := range []string{"remote", "merge", "rebase"} {
