@@ -18,7 +18,7 @@ import (
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
 )
 
-// This client writes its requests itself, because net/http would double the size of the helper, which git starts
+// This client writes its requests itself, because net/http would add megabytes to the helper, which git starts
 // for every command. It needs little of HTTP: one request on each connection, and answers that state their length.
 
 const (
