@@ -11,7 +11,7 @@ export CGO_ENABLED ?= 0
 sources  = $(BIN)/.version go.mod go.sum xcaddy.mk $(shell find $(1) -type f ! -name '*_test.go' ! -path '*/testdata/*')
 go_build = go build -trimpath $(BUILDFLAGS) -ldflags '$(LDFLAGS)' -o $@
 
-.PHONY: build clients demo test fuzz soak bench dist clean always
+.PHONY: build clients demo docs lint test fuzz soak bench dist clean always
 build: $(BIN)/caddy clients $(BIN)/gitgrant-demo
 clients: $(BIN)/git-remote-gitgrant$(EXE) $(BIN)/gitgrant$(EXE) $(BIN)/gitgrantctl$(EXE)
 
@@ -45,6 +45,17 @@ $(BIN)/gitgrant-demo: $(call sources,tests/demo tests/stack tests/standin client
 
 demo: build
 	@$(BIN)/gitgrant-demo tour
+
+# Writes docs/commands again from the programs' own help.
+docs:
+	go test -trimpath ./clients/gitgrant ./clients/gitgrantctl ./caddymodules -run TestCommandReference -update
+
+# The second run holds only new and changed lines to the style. It needs the repository's history.
+LINTED ?= ./...
+lint:
+	golangci-lint run --allow-serial-runners --timeout 30m $(LINTED)
+	@git cat-file -e $$(sed -n 's/.*new-from-rev: //p' .golangci.style.yml) || { echo 'Run git fetch --unshallow.'; exit 1; }
+	golangci-lint run --allow-serial-runners --timeout 30m --config .golangci.style.yml $(LINTED)
 
 # The summary names each skipped test and its reason.
 test: build

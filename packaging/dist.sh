@@ -29,6 +29,15 @@ windows_installer() {
 	while IFS= read -r statement; do msibuild "$msi" -q "$statement"; done <packaging/windows/path.sql
 }
 
+# The programs' tests hold their command trees, so no program has to link the generator.
+manpages() {
+	[[ ! -d $MANPAGES ]] || return 0
+	go test -trimpath ./clients/gitgrant ./clients/gitgrantctl -run TestCommandReference -manpages "$MANPAGES/clients"
+	go test -trimpath ./caddymodules -run TestCommandReference -manpages "$MANPAGES/gateway"
+	gzip -9nr "$MANPAGES"
+}
+export MANPAGES=$work/man
+
 for target; do
 	system=${target%/*}
 	export ARCH=${target#*/}
@@ -37,6 +46,10 @@ for target; do
 	GOOS=$system GOARCH=$ARCH make --no-print-directory BIN="$FILES" BUILDFLAGS= CGO_ENABLED=0 clients
 	rm "$FILES/.version"
 	cp LICENSE "$FILES"
+	if [[ $system != windows ]]; then
+		manpages
+		cp -r "$MANPAGES/clients" "$FILES/man1"
+	fi
 	case $system in
 	linux)
 		GOOS=linux GOARCH=$ARCH make --no-print-directory BIN="$GATEWAY" BUILDFLAGS= CGO_ENABLED=0 "$GATEWAY/caddy"

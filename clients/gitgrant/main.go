@@ -10,7 +10,9 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/local"
 )
 
-func main() {
+func main() { cli.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	var home string
 	root := &cobra.Command{
 		Use:   "gitgrant",
@@ -25,7 +27,7 @@ func main() {
 	root.PersistentFlags().StringVar(&home, "home", "", "the service's folder (default: $"+local.EnvHome+", your own enrolment's, or the machine service's)")
 	root.AddCommand(enrollCommand(), serviceCommand(), statusCommand(), envCommand(), runCommand(),
 		installCommand(), uninstallCommand(), doctorCommand(), mcpCommand(), hookCommand(), brokerCommand())
-	cli.Main(root)
+	return root
 }
 
 // inHome adapts a command that works on the service's folder.

@@ -25,7 +25,9 @@ type ctl struct {
 	json                   bool
 }
 
-func main() {
+func main() { cli.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	c := new(ctl)
 	root := &cobra.Command{
 		Use:   "gitgrantctl",
@@ -42,7 +44,7 @@ func main() {
 		simcli.Command(func(ctx context.Context, s api.Scenario) (api.Simulation, error) {
 			return call(ctx, c, api.Simulate, s)
 		}))
-	cli.Main(root)
+	return root
 }
 
 // target returns the gateway and its certificates. A stored login counts only for its own gateway.

@@ -11,6 +11,7 @@ overrides:
     depends: ["git-core >= 2.33", shadow-utils, ca-certificates]
 contents:
   - {src: "${GATEWAY}/caddy", dst: /usr/bin/gitgrant-caddy, expand: true}
+  - {src: "${MANPAGES}/gateway/*", dst: /usr/share/man/man1/, expand: true}
   - {src: Caddyfile.example, dst: /usr/share/gitgrant/Caddyfile.example}
   - {src: packaging/linux/gitgrant-gateway.service, dst: /usr/lib/systemd/system/gitgrant-gateway.service}
   - {src: LICENSE, dst: /usr/share/doc/gitgrant-gateway/copyright}

@@ -11,6 +11,7 @@ overrides:
     depends: ["git-core >= 2.33", shadow-utils]
 contents:
   - {src: "${FILES}/git*", dst: /usr/bin/, expand: true}
+  - {src: "${MANPAGES}/clients/*", dst: /usr/share/man/man1/, expand: true}
   - {src: packaging/linux/gitgrant.service, dst: /usr/lib/systemd/system/gitgrant.service}
   - {src: LICENSE, dst: /usr/share/doc/gitgrant/copyright}
 scripts:

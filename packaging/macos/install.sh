@@ -11,6 +11,7 @@ service=/Library/PrivilegedHelperTools/gitgrant
 launchctl bootout system/gitgrant 2>/dev/null || true
 if [ "${1-}" = uninstall ]; then
 	for program in $programs; do rm -f "/usr/local/bin/$program"; done
+	for page in man1/*; do rm -f "/usr/local/share/man/$page"; done
 	rm -f $plist $service
 	exit
 fi
@@ -22,8 +23,9 @@ if ! id _gitgrant >/dev/null 2>&1; then
 		dscl . -create /Users/_gitgrant "${field% *}" "${field#* }"
 	done
 fi
-mkdir -p /usr/local/bin "${service%/*}"
+mkdir -p /usr/local/bin /usr/local/share/man/man1 "${service%/*}"
 for program in $programs; do install -m 755 "$program" /usr/local/bin; done
+install -m 644 man1/* /usr/local/share/man/man1
 install -o root -g wheel -m 755 gitgrant $service
 install -d -o _gitgrant -m 755 "/Library/Application Support/gitgrant"
 install -o root -g wheel -m 644 gitgrant.plist $plist

@@ -22,6 +22,9 @@ func TestDebRunsOutsideTheCheckout(t *testing.T) {
 		w.run(w.Base, "dpkg-deb", "--extract", filepath.Join(dist, name+"_1.2.3_"+runtime.GOARCH+".deb"), root)
 		contains(t, read(t, filepath.Join(root, "usr/lib/systemd/system", name+".service")), "User="+name+"\n")
 	}
+	for _, page := range []string{"gitgrant", "gitgrantctl-audit-verify", "gitgrant-caddy-gitgrant-restore"} {
+		contains(t, w.run(w.Base, "gzip", "-dc", filepath.Join(root, "usr/share/man/man1", page+".1.gz")), page+" - ")
+	}
 
 	env := w.Base.With("PATH="+root+"/usr/bin:"+os.Getenv("PATH"), "GITGRANT_HOME="+w.Path("installed"))
 	for _, program := range []string{"gitgrant", "gitgrantctl", "git-remote-gitgrant", "gitgrant-caddy gitgrant"} {
