@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
+	"github.com/caddyserver/caddy/v2"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
@@ -14,19 +16,19 @@ import (
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
-func init() {
-	caddycmd.RegisterCommand(caddycmd.Command{
-		Name:  "gitgrant",
-		Short: "Simulates gitgrant's policy, backs up and restores its store, and makes an admin token",
-		CobraFunc: func(cmd *cobra.Command) {
-			var o offline
-			cmd.PersistentFlags().StringVarP(&o.file, "config", "c", "", "configuration file (default: ./Caddyfile)")
-			cmd.PersistentFlags().StringVarP(&o.adapter, "adapter", "a", "", "name of the config adapter")
-			cmd.Version = version.Build
-			cmd.SetVersionTemplate("gitgrant gateway version {{.Version}}\n")
-			cmd.AddCommand(simcli.Command(o.simulate), o.backup(), o.restore(), o.adminToken())
-		},
-	})
+func init() { caddycmd.RegisterCommand(subcommand) }
+
+var subcommand = caddycmd.Command{
+	Name:  "gitgrant",
+	Short: "Simulates gitgrant's policy, backs up and restores its store, and makes an admin token",
+	CobraFunc: func(cmd *cobra.Command) {
+		var o offline
+		cmd.PersistentFlags().StringVarP(&o.file, "config", "c", "", "configuration file (default: ./Caddyfile)")
+		cmd.PersistentFlags().StringVarP(&o.adapter, "adapter", "a", "", "name of the config adapter")
+		cmd.Version = version.Build
+		cmd.SetVersionTemplate("gitgrant gateway version {{.Version}}\n")
+		cmd.AddCommand(simcli.Command(o.simulate), o.backup(), o.restore(), o.adminToken())
+	},
 }
 
 // offline reads a configuration without provisioning it, so it needs no key and no network.
@@ -39,13 +41,23 @@ func (o *offline) load() (*App, error) {
 	}
 	var config struct {
 		Apps struct {
-			Gitgrant *App `json:"gitgrant"`
+			Gitgrant json.RawMessage `json:"gitgrant"`
 		} `json:"apps"`
 	}
-	if json.Unmarshal(data, &config) != nil || config.Apps.Gitgrant == nil {
-		return nil, errors.New("found no valid gitgrant configuration: name the file with --config")
+	if len(data) == 0 {
+		return nil, errors.New("found no configuration: name the file with --config")
 	}
-	app := config.Apps.Gitgrant
+	if err := json.Unmarshal(data, &config); err != nil {
+		return nil, fmt.Errorf("read the configuration: %w", err)
+	}
+	if config.Apps.Gitgrant == nil {
+		return nil, errors.New("the configuration has no gitgrant app: name the gateway's file with --config")
+	}
+	// Caddy refuses an unknown field. A misspelt condition that was passed over here would widen its rule.
+	app := new(App)
+	if err := caddy.StrictUnmarshalJSON(config.Apps.Gitgrant, app); err != nil {
+		return nil, fmt.Errorf("read the gitgrant app: %w", err)
+	}
 	app.policy, err = app.check()
 	return app, err
 }

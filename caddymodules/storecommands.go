@@ -57,7 +57,8 @@ func (o *offline) backup() *cobra.Command {
 
 // afterRestore says what is left to do, by what a restore has kept.
 var afterRestore = map[grantissuer.Keep]string{
-	grantissuer.KeepNoAccess: "Every machine, token, session, link and approval has ended, since the backup cannot know " +
+	grantissuer.KeepNoAccess: "Every machine, token, session, link and approval has ended, " +
+		"since the backup cannot know " +
 		"which were revoked or used.\nRun `caddy gitgrant admin-token` to get in, and enrol the machines again.",
 	grantissuer.KeepMachines: "Every token, session, link and approval has ended. Run `caddy gitgrant admin-token` " +
 		"to get in,\nand revoke again each machine that was revoked or replaced since the backup.",

@@ -9,6 +9,9 @@ package policy
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
@@ -56,8 +59,19 @@ type User struct {
 	Roles []string `json:"roles,omitempty"`
 }
 
-// Duration is written as in the rest of Caddy's JSON: nanoseconds, or a string such as "5m".
+// Duration is written as in the rest of Caddy's JSON: nanoseconds, or a string such as "5m" or "1d".
 type Duration time.Duration
+
+// days finds the one unit that Caddy adds to Go's.
+var days = regexp.MustCompile(`[0-9.]+d`)
+
+func daysAsHours(term string) string {
+	count, err := strconv.ParseFloat(strings.TrimSuffix(term, "d"), 64)
+	if err != nil {
+		return term
+	}
+	return strconv.FormatFloat(count*24, 'f', -1, 64) + "h"
+}
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (d *Duration) UnmarshalJSON(data []byte) error {
@@ -65,9 +79,12 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &text) != nil {
 		return json.Unmarshal(data, (*int64)(d))
 	}
-	parsed, err := time.ParseDuration(text)
+	parsed, err := time.ParseDuration(days.ReplaceAllStringFunc(text, daysAsHours))
+	if err != nil {
+		return fmt.Errorf("%q is not a duration: write it like 90s, 5m or 1d", text)
+	}
 	*d = Duration(parsed)
-	return err
+	return nil
 }
 
 // ConfigError says where a Config is wrong, precisely enough to find the line.
