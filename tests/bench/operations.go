@@ -63,7 +63,9 @@ var operations = []operation{
 		if err == nil {
 			err = f.commit(c, dir)
 		}
-		return func() error { return f.git(c.env, dir, "push", "origin", "HEAD:refs/heads/agent/bench") }, func() {}, err
+		return func() error {
+			return f.git(c.env, dir, "push", "origin", "HEAD:refs/heads/agent/bench")
+		}, func() {}, err
 	}},
 	{name: "100 MB push", target: "2.0", slow: true, prepare: func(f *field, c contender, _ int) (func() error, func(), error) {
 		dir := f.Path("large")

@@ -124,7 +124,8 @@ func page[T any](w http.ResponseWriter, r *http.Request, items []T) []T {
 func (s *Server) listInstallations(w http.ResponseWriter, r *http.Request) {
 	s.count("list")
 	reply(w, http.StatusOK, page(w, r, []object{{
-		"id": installationID, "account": object{"login": Org}, "target_type": "Organization", "permissions": s.granted(),
+		"id": installationID, "account": object{"login": Org}, "target_type": "Organization",
+		"permissions": s.granted(),
 	}}))
 }
 

@@ -190,6 +190,9 @@ func FuzzProof(f *testing.F) {
 	if err := Prove(signed, machineKey, "token", now); err != nil {
 		f.Fatal(err)
 	}
+	if _, err := CheckProof(signed, origin, "token", PublicJWK(machineKey.Public()).Thumbprint(), now); err != nil {
+		f.Fatalf("the seed is refused: %v", err)
+	}
 	f.Add(signed.Header.Get(proofHeader))
 	f.Fuzz(func(t *testing.T, proof string) {
 		req := signed.Clone(t.Context())
@@ -203,13 +206,18 @@ func FuzzProof(f *testing.F) {
 
 // The claims are signed after the fuzzer has changed them, so that it reaches the checks behind the signature.
 func FuzzGrant(f *testing.F) {
-	f.Add(`{"iss":"i","aud":"a","sub":"u","srv":"s","act":{"ses":"s","kind":"agent"},"iat":1800000000,"exp":1800000120,"jti":"00000000-0000-4000-8000-000000000000",` +
-		`"cnf":{"jkt":"` + hash("") + `"},"obj":{"type":"repo","value":"a/b","id":"1"},"op":"push","dec":"d"}`)
+	seed := `{"iss":"i","aud":"a","sub":"u","srv":"s","act":{"ses":"s","kind":"agent"},` +
+		`"iat":1800000000,"exp":1800000120,"jti":"00000000-0000-4000-8000-000000000000",` +
+		`"cnf":{"jkt":"` + hash("") + `"},"obj":{"type":"repo","value":"a/b","id":"1"},"op":"push","dec":"d"}`
+	f.Add(seed)
 	verifier := Verifier{"i", "a", func(*jwt.Token) (any, error) { return issuerKey.Public(), nil }}
 	f.Fuzz(func(t *testing.T, claims string) {
 		encode := base64.RawURLEncoding.EncodeToString
 		text := encode([]byte(`{"alg":"EdDSA","kid":"k","typ":"`+Type+`"}`)) + "." + encode([]byte(claims))
 		c, err := verifier.Verify(text+"."+encode(ed25519.Sign(issuerKey, []byte(text))), now)
+		if err != nil && claims == seed {
+			t.Fatalf("the seed is refused: %v", err)
+		}
 		if err == nil && (c.Audience != "a" || c.Expires > now.Unix()+360 || c.Expires < now.Unix()-60 || c.Op != Push && c.Op != Fetch) {
 			t.Fatalf("%s passes as %+v", claims, c)
 		}

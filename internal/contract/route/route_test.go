@@ -82,8 +82,12 @@ func TestOnlyANewEnrolmentForgets(t *testing.T) {
 }
 
 func FuzzRemote(f *testing.F) {
-	f.Add("ssh://git@Forge.example:22/acme/app.git")
-	f.Add("[git@forge.example:22]:acme/app")
+	for _, seed := range []string{"ssh://git@Forge.example:22/acme/app.git", "[git@forge.example:22]:acme/app"} {
+		if url, _ := table.Governed(Parse(seed)); !strings.HasPrefix(url, "https://forge.example/acme/app") {
+			f.Fatalf("the seed %q is taken for %q", seed, url)
+		}
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, remote string) {
 		url, _ := table.Governed(Parse(remote))
 		plain := strings.NewReplacer("[", "", "]", "").Replace(strings.ToLower(remote))

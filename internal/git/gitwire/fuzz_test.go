@@ -67,7 +67,11 @@ func FuzzReadyPacks(f *testing.F) { stable(f, ReadReady, EncodeReady, packets("3
 
 // Listed ids become git's input, so each must be an id.
 func FuzzListedRefs(f *testing.F) {
-	f.Add(packets("unborn HEAD symref-target:refs/heads/x", fuzzID+" refs/tags/y peeled:"+fuzzID, "0000"))
+	seed := packets("unborn HEAD symref-target:refs/heads/x", fuzzID+" refs/tags/y peeled:"+fuzzID, "0000")
+	if refs, err := ReadRefs(reader(seed)); err != nil || len(refs) != 2 || string(refs[1].Peeled) != fuzzID {
+		f.Fatalf("the seed gives %+v, %v", refs, err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		refs, _ := ReadRefs(reader(wire))
 		for _, ref := range refs {
@@ -78,9 +82,14 @@ func FuzzListedRefs(f *testing.F) {
 	})
 }
 
-// Property 6.
+// A ref counts as landed only where the upstream's report says so (property 6).
 func FuzzReport(f *testing.F) {
-	f.Add(packets("unpack ok\n", "ok refs/heads/x\n", "ng refs/heads/y no\n", "0000"))
+	seed := packets("unpack ok\n", "ok refs/heads/x\n", "ng refs/heads/y no\n", "0000")
+	report, err := ReadReport(reader(packets("\x01"+string(seed), "0000")), io.Discard)
+	if want := (Report{"refs/heads/x": "", "refs/heads/y": "no"}); err != nil || !reflect.DeepEqual(report, want) {
+		f.Fatalf("the seed gives %q, %v", report, err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, inner []byte) {
 		report, _ := ReadReport(reader(packets("\x01"+string(inner), "0000")), io.Discard)
 		for ref, reason := range report {

@@ -27,7 +27,11 @@ func TestOnlyTheRightContentArrivesWhole(t *testing.T) {
 }
 
 func FuzzPointer(f *testing.F) {
-	f.Add("version https://git-lfs.github.com/spec/v1\r\noid sha256:" + strings.Repeat("a", 64) + "\r\nsize 12\r\n")
+	seed := "version https://git-lfs.github.com/spec/v1\r\noid sha256:" + strings.Repeat("a", 64) + "\r\nsize 12\r\n"
+	if object, isPointer := ParsePointer(seed); !isPointer || object.Size != 12 {
+		f.Fatalf("the seed is read as %v, %v", object, isPointer)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, text string) {
 		object, isPointer := ParsePointer(text)
 		listed, err := ReadList(pktline.NewReader(bytes.NewReader(EncodeList([]Object{object}))))

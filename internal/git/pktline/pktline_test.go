@@ -57,7 +57,11 @@ func TestLongTextStaysInItsPacket(t *testing.T) {
 }
 
 func FuzzPackets(f *testing.F) {
-	f.Add([]byte("0006\x01a00010005\x020000rest"))
+	seed := []byte("0006\x01a00010005\x020000rest")
+	if first, err := NewReader(bytes.NewReader(seed)).Next(); err != nil || string(first.Raw) != "0006\x01a" {
+		f.Fatalf("the seed starts with %q, %v", first.Raw, err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		var read []byte
 		r := NewReader(bytes.NewReader(wire))

@@ -188,7 +188,9 @@ func (p *pass) addWindow(r *rule, at int) {
 
 func (p *pass) scanWindows() {
 	for r, windows := range p.windows {
-		hasWord := sync.OnceValue(func() bool { return r.needsWord == nil || r.needsWord.MayMatch(p.layer.text, false) })
+		hasWord := sync.OnceValue(func() bool {
+			return r.needsWord == nil || r.needsWord.MayMatch(p.layer.text, false)
+		})
 		for _, w := range windows {
 			text := p.layer.text[w.start:w.end]
 			if !r.inWindow.MayMatch(text, false) || !hasWord() {

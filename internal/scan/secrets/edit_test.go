@@ -25,7 +25,8 @@ func TestEditFindsWhatItAdds(t *testing.T) {
 		for range rapid.IntRange(1, 4).Draw(t, "edits") {
 			at := rapid.IntRange(0, len(edited)).Draw(t, "at")
 			removed := min(rapid.SampledFrom([]int{0, 1, 3000}).Draw(t, "removed"), len(edited)-at)
-			added := rapid.SampledFrom([][]string{nil, {token() + "\n"}, {privateKey() + "\n"}, lockLines(2000)}).Draw(t, "added")
+			additions := [][]string{nil, {token() + "\n"}, {privateKey() + "\n"}, lockLines(2000)}
+			added := rapid.SampledFrom(additions).Draw(t, "added")
 			edited = slices.Replace(edited, at, at+removed, added...)
 		}
 		after := strings.Join(edited, "")
@@ -34,7 +35,8 @@ func TestEditFindsWhatItAdds(t *testing.T) {
 			want[fmt.Sprint(m.Line, m.Secret)] = true
 		}
 		found := scanEdit(t, strings.Join(old, ""), after)
-		if len(found) != len(whole) || slices.ContainsFunc(found, func(m Match) bool { return !want[fmt.Sprint(m.Line, m.Secret)] }) {
+		unwanted := func(m Match) bool { return !want[fmt.Sprint(m.Line, m.Secret)] }
+		if len(found) != len(whole) || slices.ContainsFunc(found, unwanted) {
 			t.Fatalf("got %+v, want %+v", found, whole)
 		}
 	})
@@ -93,7 +95,8 @@ func TestSearchFindsWholeValuesOnly(t *testing.T) {
 		strings.ReplaceAll(key, "\n", "\r\n    "): 1, inJSON(key): 1, similar: 0,
 	} {
 		search := NewSearch(scan(t, "", key+"\n"+secret))
-		if got, err := search.In(strings.NewReader(text), int64(len(text))); len(got) != want || err != nil || search.Done() {
+		got, err := search.In(strings.NewReader(text), int64(len(text)))
+		if len(got) != want || err != nil || search.Done() {
 			t.Errorf("%.60q: got %.60q, %v", text, got, err)
 		}
 	}

@@ -10,8 +10,10 @@ import (
 // names, so its expression is matched by hand, and the cheap reasons to pass a value come first.
 
 var (
-	genericKeywords = []string{"access", "auth", "api", "credential", "creds", "key", "password", "passwd", "secret", "token"}
-	operators       = []string{":::=", "::=", ":=", "=>", "?=", "||", "=", ">", ":", ","}
+	genericKeywords = []string{
+		"access", "auth", "api", "credential", "creds", "key", "password", "passwd", "secret", "token",
+	}
+	operators = []string{":::=", "::=", ":=", "=>", "?=", "||", "=", ">", ":", ","}
 
 	inName         = setOf(alphanumeric + "_.-")
 	afterKeyword   = setOf(alphanumeric + "_.- \t")
@@ -29,7 +31,8 @@ var (
 	// namesDigest leaves out "hash", which some services call their keys.
 	namesDigest = regexp.MustCompile(`(?i)(?:commit|sha\d*|digest|checksum|revision)\s*$`)
 	namesKey    = regexp.MustCompile(`[a-z0-9A-Z](?:Key|Token|Secret)`)
-	lockFile    = regexp.MustCompile(`(?i)(?:[.-]lock(?:file|\.json|\.ya?ml|\.hcl)?|\.resolved|shrinkwrap\.json|\.sum)$`)
+	lockFile    = regexp.MustCompile(
+		`(?i)(?:[.-]lock(?:file|\.json|\.ya?ml|\.hcl)?|\.resolved|shrinkwrap\.json|\.sum)$`)
 )
 
 // assignment is a name that has a keyword in it, an operator and a value.
@@ -61,7 +64,8 @@ func hasPrefix(text []byte, prefix string) bool {
 
 func keywordLength(text []byte) int {
 	for _, keyword := range genericKeywords {
-		if text[0]|0x20 == keyword[0] && len(text) >= len(keyword) && bytes.EqualFold(text[:len(keyword)], []byte(keyword)) {
+		if text[0]|0x20 == keyword[0] && len(text) >= len(keyword) &&
+			bytes.EqualFold(text[:len(keyword)], []byte(keyword)) {
 			return len(keyword)
 		}
 	}

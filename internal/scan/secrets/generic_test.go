@@ -51,8 +51,10 @@ func TestRandomValuesUnderAnyAssignmentAgreeWithGitleaks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		one := func(items ...string) string { return rapid.SampledFrom(items).Draw(t, "part") }
 		for range 10 {
-			value := some(one(mixed, hexDigits, mixed+"_-", mixed+"+/", mixed[:10]+mixed[31:]), rapid.IntRange(20, 60).Draw(t, "length"))
-			text := one("", "my_", `"`) + one("apiKey", "SECRET", "passwd", "author", "access_id", "Token", "keyboard", "creds") +
+			alphabet := one(mixed, hexDigits, mixed+"_-", mixed+"+/", mixed[:10]+mixed[31:])
+			value := some(alphabet, rapid.IntRange(20, 60).Draw(t, "length"))
+			text := one("", "my_", `"`) +
+				one("apiKey", "SECRET", "passwd", "author", "access_id", "Token", "keyboard", "creds") +
 				one("", "_2", " of the day", `"`, "' ") + one("=", ":", " := ", " => ", ",", " ", "?=") +
 				one("", `"`, " '", "\n  ") + value + one("", `"`, ";", "==\n", ")", `\n`)
 			ours, err := Find(t.Context(), "", []byte(text))

@@ -247,7 +247,8 @@ func nextString(text []byte) int {
 func readHex(text []byte, at int, lead string) (char byte, length int) {
 	var decoded [1]byte
 	end := at + len(lead) + 2
-	if end > len(text) || string(text[at:end-2]) != lead || !isHexInEitherCase[text[end-2]] || !isHexInEitherCase[text[end-1]] {
+	if end > len(text) || string(text[at:end-2]) != lead ||
+		!isHexInEitherCase[text[end-2]] || !isHexInEitherCase[text[end-1]] {
 		return 0, 0
 	}
 	if _, err := hex.Decode(decoded[:], text[end-2:end]); err != nil || !isText[decoded[0]] {

@@ -85,8 +85,10 @@ func TestKeyNeedsNoQuotesAroundIt(t *testing.T) {
 		if detector == "datadog-access-token" || detector == privateKeyRule {
 			continue
 		}
-		for _, form := range []string{"<value>%s</value>", "https://host/?k=%s&x=1", "f(%s)", "a,%s,b", "old_%s.txt", "x/%s/y"} {
-			if found := scan(t, "", strings.Replace(form, "%s", key, 1)); len(found) != 1 || found[0].Detector != detector {
+		forms := []string{"<value>%s</value>", "https://host/?k=%s&x=1", "f(%s)", "a,%s,b", "old_%s.txt", "x/%s/y"}
+		for _, form := range forms {
+			found := scan(t, "", strings.Replace(form, "%s", key, 1))
+			if len(found) != 1 || found[0].Detector != detector {
 				t.Errorf("%s in %s: got %+v", detector, form, found)
 			}
 		}

@@ -35,5 +35,6 @@ func (f *file) isFor(r *rule) bool {
 
 // isLockFile is the one thing that a name exempts: there, the generic rule passes a value that is exactly a hash.
 func (f *file) isLockFile() bool {
-	return len(f.paths) > 0 && !slices.ContainsFunc(f.paths, func(path string) bool { return !lockFile.MatchString(path) })
+	return len(f.paths) > 0 &&
+		!slices.ContainsFunc(f.paths, func(path string) bool { return !lockFile.MatchString(path) })
 }

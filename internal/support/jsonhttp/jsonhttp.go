@@ -72,7 +72,9 @@ func Handle[Caller, In, Out any](s Server, route Route[In, Out], authenticate fu
 			if r.Context().Err() == nil {
 				s.Log.Error("call failed", zap.String("route", route.Path), zap.Error(err))
 			}
-			worded = &refusal.Error{Message: "the gateway failed and granted nothing; try again, or ask its operator to read the log"}
+			worded = &refusal.Error{
+				Message: "the gateway failed and granted nothing; try again, or ask its operator to read the log",
+			}
 		}
 		write(w, Status(worded.Kind), worded)
 	})

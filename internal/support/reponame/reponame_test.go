@@ -34,7 +34,11 @@ func TestNameMeansTheSameInAURL(t *testing.T) {
 }
 
 func FuzzName(f *testing.F) {
-	f.Add("/Acme/pay-api.git/")
+	const seed = "/Acme/pay-api.git/"
+	if name, err := Parse(seed); err != nil || !strings.EqualFold(string(name), "acme/pay-api") {
+		f.Fatalf("the seed gives %q, %v", name, err)
+	}
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, typed string) {
 		name, err := Parse(typed)
 		if text := string(name); err == nil && (path.Clean("/"+text) != "/"+text || url.PathEscape(text) != strings.Replace(text, "/", "%2F", 1)) {

@@ -72,6 +72,9 @@ func TestEditsChangeNothingElse(t *testing.T) {
 func FuzzEdit(f *testing.F) {
 	for syntax, texts := range samples {
 		for _, text := range texts {
+			if _, err := edit(f, syntax, []byte(text), Path{"a", "b", "new"}, "value"); err != nil {
+				f.Fatalf("the seed %q is refused: %v", text, err)
+			}
 			f.Add(syntax == TOML, []byte(text))
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 func joined(most int, pieces ...string) *rapid.Generator[string] {
-	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, most), func(s []string) string { return strings.Join(s, "") })
+	some := rapid.SliceOfN(rapid.SampledFrom(pieces), 1, most)
+	return rapid.Map(some, func(s []string) string { return strings.Join(s, "") })
 }
 
 func answers(t *rapid.T, expr, text string) (got, want [2]bool) {
@@ -22,7 +23,8 @@ func answers(t *rapid.T, expr, text string) (got, want [2]bool) {
 		t.Fatal(startErr, anywhereErr)
 	}
 	got = [2]bool{atStart.MayMatch([]byte(text), false), anywhere.MayMatch([]byte(text), false)}
-	return got, [2]bool{regexp.MustCompile(`\A(?:` + expr + `)`).MatchString(text), regexp.MustCompile(expr).MatchString(text)}
+	matchesStart := regexp.MustCompile(`\A(?:` + expr + `)`).MatchString(text)
+	return got, [2]bool{matchesStart, regexp.MustCompile(expr).MatchString(text)}
 }
 
 var plainPieces = []string{"a", "b", "[ab]{2,3}", "(?i:k)", "(?:a|bk)", "a*", ".", `[^a]`, `\s+`, "(?s:.){0,2}?"}
