@@ -85,7 +85,7 @@ func TestApproverDecidesInTheBrowser(t *testing.T) {
 	admin.look("error")
 }
 
-// Property 9 and fault 41.
+// Nothing that an agent writes becomes markup or script in the console (property 9).
 func TestConsoleShowsHostileTextAsText(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) {
 		s.Gateway.Policy = "rule odd {\nbranches odd/**\nchanges create force delete\napprove release-approvers\n}\n" + stack.DemoPolicy

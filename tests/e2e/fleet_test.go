@@ -47,7 +47,7 @@ func to(replica *stack.Caddy, req *http.Request) *http.Request {
 	return req
 }
 
-// Property 3.
+// A grant or proof that one replica has taken opens nothing on another (property 3).
 func TestFleetTakesAGrantOrProofOnce(t *testing.T) {
 	inFleets(t, func(w *world, issuers, endpoints []*stack.Caddy) {
 		h, body := w.holder(), fetchBody(w.upstream().ref("main"))

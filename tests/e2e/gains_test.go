@@ -159,7 +159,9 @@ func (h *history) pushAndCheck(branch string) {
 
 func (h *history) paths(args ...string) []string {
 	out := h.git(append([]string{"diff-tree", "-r", "--name-only", "--no-renames", "--no-commit-id"}, args...)...)
-	return slices.DeleteFunc(strings.Split(out, "\n"), func(path string) bool { return !slices.Contains(gainsPaths, path) })
+	return slices.DeleteFunc(strings.Split(out, "\n"), func(path string) bool {
+		return !slices.Contains(gainsPaths, path)
+	})
 }
 
 func (h *history) checkJudged(g gain, own bool, judged map[string]bool) {
@@ -196,7 +198,8 @@ func (h *history) checkShown(g gain, shown review.Detail) {
 			h.t.Fatalf("the diff of %s misses %v:\n%s", id, missed, commit.Diff)
 		}
 	}
-	equal(h.t, "the commits", fmt.Sprint(slices.Sorted(slices.Values(listed))), fmt.Sprint(slices.Sorted(slices.Values(g.commits))))
+	equal(h.t, "the commits",
+		fmt.Sprint(slices.Sorted(slices.Values(listed))), fmt.Sprint(slices.Sorted(slices.Values(g.commits))))
 }
 
 // apply returns the tree that git makes of a commit and a diff.

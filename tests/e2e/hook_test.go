@@ -87,7 +87,7 @@ func TestShellGate(t *testing.T) {
 	contains(t, denial(w.hook("git push origin agent/x")), "cannot be reached")
 }
 
-// Fault 39: the gateway judges the effect, however the command is spelled.
+// The gateway judges the effect, however the command is spelled.
 func TestEverySpellingOfAPushMeetsTheSameRefusal(t *testing.T) {
 	w := newWorld(t, nil)
 	clone := w.clone(payAPI)

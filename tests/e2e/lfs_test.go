@@ -31,7 +31,7 @@ func (w *world) stores(name, content string) bool {
 	return err == nil
 }
 
-// Fault 27.
+// LFS content that goes through the gateway comes back byte for byte, with no credential on the machine.
 func TestLFSMovesIdenticalBytes(t *testing.T) {
 	w := newLFSWorld(t, nil)
 	clone, contents := w.clone(payAPI).tracking(), map[string]string{"large.bin": noise(5 << 20)}

@@ -49,7 +49,7 @@ func (w *world) enrol(env stack.Env, user string, args ...string) {
 	must(w.t, w.Enrol(user, env.Command(w.t.Context(), w.Dir, "gitgrant", append([]string{"enroll", w.Gateway.URL}, args...)...)))
 }
 
-// Fault 32.
+// A machine that has no socket, and reaches the gateway only through a proxy, can still work.
 func TestWithoutASocketThroughAProxy(t *testing.T) {
 	w := newNamedWorld(t)
 	w.Service.Stop()
@@ -97,7 +97,7 @@ func TestOwnServiceRunsInTheBackground(t *testing.T) {
 	contains(t, w.run(w.Base, "gitgrant", "service", "start"), "is ready")
 	w.run(w.Base, "gitgrant", "run", "--", "git", "clone", w.RepoURL(payAPI))
 
-	// Fault 26.
+	// gh is told which repository it stands in.
 	equal(t, "GH_REPO", w.at(w.Base, w.Path("pay-api")).run("gitgrant", "run", "--", "printenv", "GH_REPO"), baseurl.Host(w.GitURL)+"/"+payAPI)
 
 	w.run(w.Base, "gitgrant", "service", "stop")
@@ -171,7 +171,7 @@ func TestEachAccountHasItsOwnEnrolment(t *testing.T) {
 	contains(t, ada.says("gitgrant", "doctor"), "--no-socket")
 }
 
-// Faults 30 and 31.
+// Doctor names each fault of the wiring, and each credential that would lead around the gateway.
 func TestDoctorNamesEachCause(t *testing.T) {
 	w := newWorld(t, nil)
 	finds := func(env stack.Env, dir string, status doctor.Status, check, want string) {

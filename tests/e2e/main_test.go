@@ -148,6 +148,17 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// receive returns a channel's next value, or ends the test where none comes.
+func receive[T any](t testing.TB, what string, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatalf("gave up waiting for %s", what)
+	}
+	return value
+}
+
 // newSecret returns a value shaped like a GitHub token. None stands in the source, where scanners would flag it.
 func newSecret() string { return "ghp_" + (rand.Text() + strings.ToLower(rand.Text()))[8:44] }
 

@@ -63,7 +63,8 @@ func TestMergeIsJudgedOnItsResult(t *testing.T) {
 		p.open()
 		p.other.git("mv", "examples", "deploy")
 		base := p.moveMain("moved.txt", "moved\n")
-		p.tools.refused("pr_merge", by(method), "rule deploy does not allow pushing to branch main with a change to deploy/limits.yml")
+		p.tools.refused("pr_merge", by(method),
+			"rule deploy does not allow pushing to branch main with a change to deploy/limits.yml")
 
 		p.publish("")
 		p.tools.send("pr_merge", by(method))
@@ -74,8 +75,10 @@ func TestMergeIsJudgedOnItsResult(t *testing.T) {
 		lacks(t, p.tools.answer(false, `"merged":true`), "warning")
 		outcome := p.lastOutcome()
 		equal(t, "the outcome", string(outcome.Old+".."+outcome.New), base+".."+p.upstream().ref("main"))
-		equal(t, "the commits", p.upstream().git("rev-list", "--count", base+"..main"), fmt.Sprint(request.Details[0].Added.Total))
-		equal(t, "the message", p.upstream().git("log", "-1", "--format=%B", "main"), request.Details[0].Added.Items[0].Message)
+		equal(t, "the commits", p.upstream().git("rev-list", "--count", base+"..main"),
+			fmt.Sprint(request.Details[0].Added.Total))
+		equal(t, "the message", p.upstream().git("log", "-1", "--format=%B", "main"),
+			request.Details[0].Added.Items[0].Message)
 	})
 }
 
@@ -149,5 +152,5 @@ func TestMergeThatDiffersIsRecordedAndAnnounced(t *testing.T) {
 	outcomes := p.records(api.EventOutcome)
 	contains(t, outcomes[len(outcomes)-1].Note, "differs")
 	eventually(t, "a message", func() bool { return len(messages) > 0 })
-	contains(t, string(<-messages), "the result differs from the decision")
+	contains(t, string(receive(t, "a notice", messages)), "the result differs from the decision")
 }

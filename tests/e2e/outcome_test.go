@@ -32,11 +32,7 @@ func (w *world) killAt(victim *stack.Caddy, suffix string, serve bool, cause fun
 		panic(http.ErrAbortHandler)
 	}))
 	cause()
-	select {
-	case <-arrived:
-	case <-time.After(patience):
-		w.t.Fatal("nothing reached the upstream")
-	}
+	receive(w.t, "a request at the upstream", arrived)
 	victim.Kill()
 	close(killed)
 	must(w.t, victim.Start())

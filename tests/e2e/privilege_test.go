@@ -173,7 +173,8 @@ func TestReadableCredentialsWidenNothing(t *testing.T) {
 				csrf := fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+secret)))
 				form = url.Values{"csrf": {csrf}, "verdict": {"approve"}, "code": {"AAAABBBBCCCC"}, "link": {secret}}
 			}
-			resp, _ := w.visitor().visit(path, form, "Cookie", "__Host-gitgrant="+secret, "Authorization", "Bearer "+secret)
+			resp, _ := w.visitor().visit(path, form,
+				"Cookie", "__Host-gitgrant="+secret, "Authorization", "Bearer "+secret)
 			if resp.StatusCode == http.StatusOK && resp.Request.URL.Path != api.ConsolePath+"sign-in" {
 				t.Errorf("%s opens to a credential that an agent can read", page)
 			}

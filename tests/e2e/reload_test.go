@@ -60,7 +60,9 @@ func TestReloadDecidesWhatWaitsAnew(t *testing.T) {
 // The push is told of the denial only after the reload, since its endpoint is frozen until then.
 func TestDenialStandsThoughThePolicyNowAllows(t *testing.T) {
 	t.Parallel()
-	w := start(t, stack.Options{Split: true}, func(s *stack.Stack) { s.Gateway.Policy = holdDevelop + stack.DemoPolicy })
+	w := start(t, stack.Options{Split: true}, func(s *stack.Stack) {
+		s.Gateway.Policy = holdDevelop + stack.DemoPolicy
+	})
 	clone := w.clone(payAPI)
 	tip := clone.commit("a.txt", "a")
 	push := clone.background("push", "origin", "HEAD:refs/heads/develop")

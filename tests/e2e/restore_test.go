@@ -106,7 +106,8 @@ func TestVerifyRemembersWhereTheChainEnded(t *testing.T) {
 	w.clone(payAPI)
 	contains(t, w.run(w.Admin, "gitgrantctl", verify...), "It continues the chain")
 	cutLast := func() {
-		_, err := w.database().Exec(`DELETE FROM checkpoints; DELETE FROM audit WHERE seq = (SELECT MAX(seq) FROM audit)`)
+		_, err := w.database().Exec(
+			`DELETE FROM checkpoints; DELETE FROM audit WHERE seq = (SELECT MAX(seq) FROM audit)`)
 		must(t, err)
 	}
 	cutLast()

