@@ -74,7 +74,7 @@ func TestReadyClonesMatchDirectOnes(t *testing.T) {
 	}
 }
 
-// Fault 33.
+// Clones that arrive together share one pack from the upstream.
 func TestManyClonesCostOnePack(t *testing.T) {
 	w := newWorld(t, nil)
 	w.grow(payAPI, 200<<10)
@@ -115,7 +115,7 @@ func TestRoundTrips(t *testing.T) {
 	equal(t, "push", requests("push", "origin", "HEAD:agent/x"), 2)
 }
 
-// Fault 34; property 7.
+// A warm cache gives nothing to a user without a role, and never an old value of a ref (property 7).
 func TestCacheHoldsNoDecisionsOrRefs(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Policy += "\nrole site {\nfetch acme/site\n}\nuser outsider site" })
 	clone, upstream := w.clone(payAPI), w.upstream()
@@ -154,7 +154,7 @@ func TestCacheHoldsNoDecisionsOrRefs(t *testing.T) {
 	w.agent().fails("does not list acme/pay-api", "clone", w.RepoURL(payAPI))
 }
 
-// Faults 5, 11 and 33.
+// Thin pushes land on a gateway without a mirror, and they and the clones beside them share one fill.
 func TestPushesOnAColdGateway(t *testing.T) {
 	w := newWorld(t, nil)
 	lines := strings.Repeat("a line that makes the file worth a delta\n", 5000)
@@ -182,7 +182,7 @@ func TestPushesOnAColdGateway(t *testing.T) {
 	w.intercept(times(1, "/git-receive-pack", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { close(reached); <-r.Context().Done() }))
 	clone.commit("b.txt", "b")
 	push := clone.background("push", "origin", "HEAD:agent/side")
-	<-reached
+	receive(t, "the push at the upstream", reached)
 	w.Gateway.Kill()
 	push.fails("the outcome is unknown")
 	must(t, w.Gateway.Start())
@@ -296,12 +296,19 @@ func TestInterruptedReadyFetchLeavesNothing(t *testing.T) {
 		return paths
 	}
 	// First git is killed, and then the network is cut.
-	for _, interrupt := range []func(*running){func(p *running) { must(t, p.cmd.Process.Kill()) }, func(*running) { link.Close() }} {
+	kill := func(fetch *running) {
+		must(t, fetch.cmd.Process.Kill())
+		equal(t, "how git ended", fmt.Sprint(fetch.wait()), "signal: killed")
+	}
+	cut := func(fetch *running) {
+		link.Close()
+		fetch.fails("cannot be reached")
+	}
+	for _, interrupt := range []func(*running){kill, cut} {
 		fetch := empty.background("fetch", w.RepoURL(payAPI), "main")
 		eventually(t, "the transfer to start", func() bool { return len(files()) > 0 })
 		contains(t, files()[0], "tmp_pack")
 		interrupt(fetch)
-		fetch.fails("")
 		eventually(t, "the partial pack to go", func() bool { return len(files()) == 0 })
 	}
 }

@@ -75,7 +75,7 @@ func TestTokenInABranchNameIsKeptNowhere(t *testing.T) {
 	equal(t, "the request's ref", request.Updates[0].Ref, "refs/heads/old/[secret]")
 	contains(t, w.run(w.Admin, "gitgrantctl", "approvals", "show", request.ID), "old/[secret]")
 	eventually(t, "a notice", func() bool { return len(notices) > 0 })
-	contains(t, <-notices, "DELETE old/[secret]")
+	contains(t, receive(t, "a notice", notices), "DELETE old/[secret]")
 	w.run(w.Admin, "gitgrantctl", "approvals", "deny", request.ID, "--comment", "revoke "+secret+" first")
 	push.fails("revoke [secret] first")
 
@@ -92,6 +92,6 @@ func TestTokenInABranchNameIsKeptNowhere(t *testing.T) {
 
 	clone.background("push", "origin", "HEAD:refs/heads/"+secret).fails("rejected")
 	mistyped := strings.Replace(clone.git("remote", "get-url", "origin"), "pay-api", secret, 1)
-	clone.background("ls-remote", mistyped).fails("")
+	clone.background("ls-remote", mistyped).fails("does not list acme/")
 	w.keepsNowhere(secret)
 }

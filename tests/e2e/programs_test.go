@@ -127,16 +127,30 @@ func (p *running) says(want string) {
 	contains(p.t, p.output(), want)
 }
 
+// wait returns how the program ended. It kills one that hangs, so that the test fails with the program's output.
+func (p *running) wait() error {
+	p.t.Helper()
+	deadline := time.AfterFunc(5*patience, func() { _ = p.cmd.Process.Kill() })
+	err := p.cmd.Wait()
+	if !deadline.Stop() {
+		p.t.Fatalf("gave up waiting for %v:\n%s", p.cmd.Args, p.output())
+	}
+	return err
+}
+
 func (p *running) succeeds() {
 	p.t.Helper()
-	if err := p.cmd.Wait(); err != nil {
+	if err := p.wait(); err != nil {
 		p.t.Fatalf("%v\n%s", err, p.output())
 	}
 }
 
 func (p *running) fails(want string) {
 	p.t.Helper()
-	if p.cmd.Wait() == nil {
+	if want == "" {
+		p.t.Fatal("name the failure that is expected")
+	}
+	if p.wait() == nil {
 		p.t.Fatalf("%v succeeded:\n%s", p.cmd.Args, p.output())
 	}
 	contains(p.t, p.output(), want)

@@ -201,8 +201,8 @@ func TestUncoveredPublicRepositoryIsReadAnonymously(t *testing.T) {
 		clone.git("fetch", "https://ada:"+l.GitHub.UserToken+"@forge.test/oss/library")
 		clone.commit("b.bin", "more")
 		clone.fails("does not list oss/library", "push", "origin", "main")
-		clone.fails("", "lfs", "push", "origin", "main")
-		clone.fails("", "lfs", "locks")
+		clone.fails("does not list oss/library", "lfs", "push", "origin", "main")
+		clone.fails("proxyconnect", "lfs", "locks") // the wiring's proxy, which does not exist
 		clone.fails("no role of ada covers", "ls-remote", l.RepoURL("acme/payroll"))
 		equal(t, "stored", l.stores(ossLibrary, "more"), false)
 		l.usedNoCredential()

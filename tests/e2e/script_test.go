@@ -31,10 +31,11 @@ func TestScriptsOnAFleet(t *testing.T) {
 	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world {
 		options, _ := onPostgres(t, stack.Options{Replicas: 2})
 		return start(t, options, prepare)
-	}, "everyday", "hold", "hostile_text", "several_refs")
+	}, "everyday", "hold", "hostile_text", "many_refs", "several_refs")
 }
 
 // The other scripts need what only GitHub has, such as an App's listing or its public repositories.
+// many_refs would take minutes, since Gitea's hook starts a process for each ref.
 func TestScriptsOnGitea(t *testing.T) {
 	runScripts(t, func(t testing.TB, prepare func(*stack.Stack)) *world {
 		return start(t, stack.Options{}, func(s *stack.Stack) { prepare(s); useGitea(t, s) })
