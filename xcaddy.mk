@@ -4,6 +4,8 @@ CADDY_MODULE := github.com/caddyserver/caddy/v2
 VERSION ?= $(shell (echo "0.1.$$(git rev-list --count HEAD)+g$$(git rev-parse --short HEAD)") 2>/dev/null | sed 's/\.+g$$/.0/')
 LDFLAGS := -s -w -X $(MODULE)/internal/support/version.Build=$(VERSION)
 BIN ?= bin
+# Further Caddy modules, each as PACKAGE or PACKAGE@VERSION.
+WITH ?=
 EXE := $(shell go env GOEXE)
 
 export CGO_ENABLED ?= 0
@@ -16,7 +18,7 @@ build: $(BIN)/caddy clients $(BIN)/gitgrant-demo
 clients: $(BIN)/git-remote-gitgrant$(EXE) $(BIN)/gitgrant$(EXE) $(BIN)/gitgrantctl$(EXE)
 
 $(BIN)/.version: always
-	@mkdir -p $(BIN) && echo '$(VERSION) $(BUILDFLAGS)' | cmp -s - $@ || echo '$(VERSION) $(BUILDFLAGS)' >$@
+	@mkdir -p $(BIN) && echo '$(VERSION) $(BUILDFLAGS) $(WITH)' | cmp -s - $@ || echo '$(VERSION) $(BUILDFLAGS) $(WITH)' >$@
 
 # This module is not published, and xcaddy would stop at the proxy's refusal. So it gets the module
 # cache as its only proxy, which a scratch module that resolves the same imports has filled.
@@ -25,12 +27,13 @@ $(BIN)/caddy: $(call sources,caddymodules endpoint grantissuer internal clients/
 	@go mod download
 	@rm -rf $(BIN)/resolve && mkdir $(BIN)/resolve && cp go.sum $(BIN)/resolve && cd $(BIN)/resolve && { \
 	echo 'package main; import (_ "$(CADDY_MODULE)/modules/standard"; _ "$(MODULE)/caddymodules")' >main.go && \
-	go mod init caddy && go get $(CADDY_MODULE)@$(CADDY) && \
+	go mod init caddy && go get $(CADDY_MODULE)@$(CADDY) $(WITH) && \
+	for module in $(WITH); do echo "import _ \"$${module%@*}\"" >>main.go; done && \
 	go mod edit -replace '$(MODULE)=$(CURDIR)' && go list -mod=mod -deps; } >log 2>&1 || { cat log; exit 1; }
 	@GOOS= GOARCH= go build -trimpath -o $(BIN)/resolve/xcaddy github.com/caddyserver/xcaddy/cmd/xcaddy
 	@GOPROXY="file://$$(go env GOMODCACHE)/cache/download" GOSUMDB=off \
 	XCADDY_GO_BUILD_FLAGS="-trimpath $(BUILDFLAGS) -tags nobadger,nomysql,nopgx -ldflags '$(LDFLAGS)'" \
-	$(BIN)/resolve/xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. \
+	$(BIN)/resolve/xcaddy build $(CADDY) --output $@ --with $(MODULE)/caddymodules --replace $(MODULE)=. $(WITH:%=--with %) \
 	>$(BIN)/xcaddy.log 2>&1 || { cat $(BIN)/xcaddy.log; exit 1; }
 	@rm -r $(BIN)/xcaddy.log $(BIN)/resolve
 
