@@ -111,7 +111,7 @@ func (a *App) locateStore() (err error) {
 		return fmt.Errorf("data_dir: %w", err)
 	}
 	if a.DataDir, err = filepath.Abs(a.DataDir); err != nil || a.Postgres == "" {
-		a.store = grantissuer.DefaultStore(a.issuerDir())
+		a.store = store.InFolder(a.issuerDir())
 		return err
 	}
 	if a.store.Postgres, err = resolve("store postgres", a.Postgres); err != nil {

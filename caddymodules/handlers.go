@@ -14,8 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint"
-	"github.com/gitgrant/gitgrant/grantissuer"
-	"github.com/gitgrant/gitgrant/internal/contract/api"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
 )
 
@@ -80,14 +79,9 @@ func (h *IssuerHandler) Provision(ctx caddy.Context) (err error) {
 func (h *IssuerHandler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	// Behind a balancer, trusted_proxies tells strangers apart.
 	if address, ok := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string); ok {
-		r = r.WithContext(grantissuer.WithAddress(r.Context(), address))
+		r = r.WithContext(identity.WithAddress(r.Context(), address))
 	}
-	return h.app.serve(w, r, next, func() http.Handler {
-		if strings.HasPrefix(r.URL.Path+"/", api.ConsolePath) {
-			return h.app.running.console
-		}
-		return h.app.running.issuer.Route(r)
-	})
+	return h.app.serve(w, r, next, func() http.Handler { return h.app.running.issuer.Route(r) })
 }
 
 // EndpointHandler serves git under /git/, and passes other requests on.

@@ -20,7 +20,6 @@ import (
 	"github.com/gitgrant/gitgrant/endpoint"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/grantissuer"
-	"github.com/gitgrant/gitgrant/grantissuer/console"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
 	"github.com/gitgrant/gitgrant/internal/contract/peer"
@@ -29,6 +28,14 @@ import (
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
 
+// runningIssuer is what the handlers, the health check and the metrics need of an issuer.
+type runningIssuer interface {
+	Route(*http.Request) http.Handler
+	Ready(context.Context) error
+	OpenRequests(context.Context) (int64, error)
+	Retire()
+}
+
 // running is what a started App holds.
 type running struct {
 	// The HTTP app may start first. ready ends with errStarted after Start, or else with the config.
@@ -36,8 +43,7 @@ type running struct {
 	endWait context.CancelCauseFunc
 
 	upstreams upstream.Set
-	issuer    *grantissuer.Issuer
-	console   http.Handler
+	issuer    runningIssuer // nil where it runs elsewhere
 	endpoint  *endpoint.Endpoint
 	forIssuer jsonhttp.Server // the endpoint's routes for an issuer elsewhere
 	readiness readiness
@@ -83,7 +89,9 @@ func (a *App) startParts() (err error) {
 	var state *grantissuer.State
 	if a.Issuer == nil {
 		dir := a.issuerDir()
-		state, err = leaseFolder(a, dir, func() (*grantissuer.State, error) { return grantissuer.OpenState(dir, a.store, a.log) })
+		state, err = leaseFolder(a, dir, func() (*grantissuer.State, error) {
+			return grantissuer.OpenState(a.ctx, dir, a.store, a.log)
+		})
 		if err != nil {
 			return err
 		}
@@ -118,10 +126,11 @@ func (a *App) startIssuer(state *grantissuer.State) error {
 	for _, u := range a.Upstreams {
 		config.Upstreams = append(config.Upstreams, grantissuer.Upstream{Name: u.Name, Origin: u.URL})
 	}
-	if a.running.issuer, err = grantissuer.New(config, state); err != nil {
+	issuer, err := grantissuer.New(a.ctx, config, state)
+	if err != nil {
 		return err
 	}
-	a.running.console = console.New(a.running.issuer)
+	a.running.issuer = issuer
 	a.log.Info("grant issuer started", zap.String("url", a.PublicURL), zap.String("console", a.PublicURL+api.ConsolePath),
 		zap.Stringer("store", a.store), zap.String("version", version.Build))
 	return nil

@@ -1,6 +1,7 @@
 package caddymodules
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strconv"
@@ -34,7 +35,9 @@ func (a *App) provisionObserver() error {
 	a.events = events.(*caddyevents.App)
 	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "gitgrant_open_requests", Help: "Requests that wait for people."}, func() float64 {
 		if a.running.started() && a.running.issuer != nil {
-			if count, err := a.running.issuer.OpenRequests(); err == nil {
+			ctx, cancel := context.WithTimeout(a.ctx, 2*time.Second)
+			defer cancel()
+			if count, err := a.running.issuer.OpenRequests(ctx); err == nil {
 				return float64(count)
 			}
 		}
@@ -77,7 +80,7 @@ func (a *App) startObserver() observer {
 func eventName(e api.Entry) string { return "gitgrant_" + string(e.Event) }
 
 func (o observer) Recorded(e api.Entry) {
-	recordsTotal.WithLabelValues(string(e.Event), string(e.Op), string(e.Verdict())).Inc()
+	recordsTotal.WithLabelValues(string(e.Event), string(e.Op), string(e.Disposition())).Inc()
 	if o.app.events.ShouldEmit(eventName(e)) {
 		select {
 		case o.queue <- e:

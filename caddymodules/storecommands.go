@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
+
 	"github.com/spf13/cobra"
 
-	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/grantissuer/restore"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
@@ -56,13 +58,13 @@ func (o *offline) backup() *cobra.Command {
 }
 
 // afterRestore says what is left to do, by what a restore has kept.
-var afterRestore = map[grantissuer.Keep]string{
-	grantissuer.KeepNoAccess: "Every machine, token, session, link and approval has ended, " +
+var afterRestore = map[restore.Keep]string{
+	restore.KeepNoAccess: "Every machine, token, session, link and approval has ended, " +
 		"since the backup cannot know " +
 		"which were revoked or used.\nRun `caddy gitgrant admin-token` to get in, and enrol the machines again.",
-	grantissuer.KeepMachines: "Every token, session, link and approval has ended. Run `caddy gitgrant admin-token` " +
+	restore.KeepMachines: "Every token, session, link and approval has ended. Run `caddy gitgrant admin-token` " +
 		"to get in,\nand revoke again each machine that was revoked or replaced since the backup.",
-	grantissuer.KeepEverything: "Machines, tokens, sessions and requests are as they were at the backup.",
+	restore.KeepEverything: "Machines, tokens, sessions and requests are as they were at the backup.",
 }
 
 func (o *offline) restore() *cobra.Command {
@@ -75,12 +77,12 @@ func (o *offline) restore() *cobra.Command {
 			"approval ends. A move from the stopped gateway's SQLite store to PostgreSQL keeps everything.",
 		Args: cobra.ExactArgs(1),
 		RunE: o.onStore(func(cmd *cobra.Command, app *App, args []string) error {
-			r := grantissuer.Restoration{File: args[0], Dir: app.issuerDir(), To: app.store}
-			r.Keep = grantissuer.Keep(strings.ToLower(keep))
+			r := restore.Restoration{File: args[0], Dir: app.issuerDir(), To: app.store}
+			r.Keep = restore.Keep(strings.ToLower(keep))
 			if afterRestore[r.Keep] == "" {
 				return fmt.Errorf("--keep takes machines or everything, not %q", keep)
 			}
-			chain, kept, err := grantissuer.Restore(cmd.Context(), r)
+			chain, kept, err := r.Run(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -99,7 +101,7 @@ func (o *offline) adminToken() *cobra.Command {
 		Short: "Print a new first admin token, which ends the last one and lasts until an admin signs in",
 		Args:  cobra.NoArgs,
 		RunE: o.onStore(func(cmd *cobra.Command, app *App, _ []string) error {
-			token, err := grantissuer.NewAdminToken(cmd.Context(), app.store, lifetime)
+			token, err := identity.NewAdminToken(cmd.Context(), app.store, lifetime)
 			if err != nil {
 				return err
 			}

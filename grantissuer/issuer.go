@@ -1,5 +1,7 @@
-// Package grantissuer knows machines and people, applies policy, holds requests
-// for approval, and keeps the audit chain. It never sees an upstream credential.
+// Package grantissuer puts the issuer together: the side of the gateway that decides, and never sees an upstream
+// credential. It holds only wiring, routes, reloading and upkeep. The work is done in the packages below it.
+//
+// A [State] lasts as long as the process. Each configuration makes an [Issuer] on it, and the newest is in force.
 package grantissuer
 
 import (
@@ -7,9 +9,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
-	"sync/atomic"
+	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
+	"github.com/gitgrant/gitgrant/grantissuer/report"
 
 	"go.uber.org/zap"
 
@@ -23,7 +28,6 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
-	"github.com/gitgrant/gitgrant/internal/contract/peer"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
 )
 
@@ -63,32 +67,46 @@ type Observer interface {
 // Upstream is a forge.
 type Upstream = doors.Upstream
 
+// Limits keep one machine from starving the others. Zero means the default.
+type Limits struct {
+	// Rate is calls a second, on each replica, with bursts of ten seconds' worth. Default 200.
+	Rate int `json:"rate,omitempty"`
+	// Holds is how many requests may be open. Default 50.
+	Holds int `json:"holds,omitempty"`
+}
+
 // Issuer serves one Config.
 type Issuer struct {
-	Config
-	*State
-	// Approvals is where people see and decide requests.
-	Approvals *approval.Desk
+	config Config
+	state  *State
+
+	people    *identity.People
+	machines  *identity.Machines
+	tokens    *identity.Tokens
+	approvals *approval.Desk
 	gate      *gate.Gate
 	doors     *doors.Doors
-	routes    jsonhttp.Server
-	started   time.Time
-	roster    atomic.Pointer[roster]
-	sending   sync.Map // the targets that a notification is on its way to
+	reporter  *report.Reporter
+	sender    *notify.Sender
+
+	routes  jsonhttp.Server
+	console http.Handler
 }
 
 // New returns an issuer, and records that its policy is in force. It must be retired.
-func New(config Config, state *State) (*Issuer, error) {
-	config.Limits = Limits{Rate: cmp.Or(config.Limits.Rate, 200), Holds: cmp.Or(config.Limits.Holds, 50)}
-	i := &Issuer{Config: config, State: state, started: time.Now(), routes: jsonhttp.Server{ServeMux: http.NewServeMux(), Log: config.Log}}
-	i.roster.Store(&roster{policy: config.Policy})
-	i.wireGate()
-	i.route()
-	if err := i.syncPeople(); err != nil {
+func New(ctx context.Context, config Config, state *State) (*Issuer, error) {
+	people, err := identity.LoadPeople(ctx, state.store, identity.PeopleConfig{
+		URL: config.URL, Policy: config.Policy, SSO: config.SSO, Workloads: config.Workloads,
+		Now: time.Now, Log: config.Log,
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := i.store.Write(context.TODO(), i.load); err != nil {
-		return nil, err
+	i := &Issuer{config: config, state: state, people: people}
+	i.wire()
+	i.route()
+	if err := state.store.Write(ctx, i.load); err != nil {
+		return nil, fmt.Errorf("put the configuration in force: %w", err)
 	}
 	state.mu.Lock()
 	defer state.mu.Unlock()
@@ -96,87 +114,65 @@ func New(config Config, state *State) (*Issuer, error) {
 	return i, nil
 }
 
-func (i *Issuer) wireGate() {
-	i.Approvals = &approval.Desk{
-		Store: i.store, Catalog: i.Forge, MaxOpen: i.Limits.Holds, Now: time.Now, Stopping: i.Stopping,
-		Policy: i.InForce, Digest: func() string { return i.Current().PolicyDigest },
+func (i *Issuer) wire() {
+	config, state := i.config, i.state
+	var names, origins []string
+	for _, upstream := range config.Upstreams {
+		names = append(names, upstream.Name)
+		origins = append(origins, upstream.Origin)
+	}
+	i.machines = &identity.Machines{
+		Store: state.store, People: i.people, Keys: state.keys, Rates: state.rates, Ledger: state.ledger,
+		URL: config.URL, Hosts: origins, Lifetime: config.MachineLifetime, Rate: cmp.Or(config.Limits.Rate, 200),
+		Now: time.Now,
+	}
+	i.tokens = &identity.Tokens{Store: state.store, People: i.people, URL: config.URL, Now: time.Now, Log: config.Log}
+	i.approvals = &approval.Desk{
+		Store: state.store, Catalog: config.Forge, MaxOpen: cmp.Or(config.Limits.Holds, 50),
+		Now: time.Now, Stopping: config.Stopping,
+		Policy: i.people.InForce, Digest: func() string { return state.current().config.PolicyDigest },
 	}
 	i.gate = &gate.Gate{
-		Store: i.store, People: i, Approvals: i.Approvals, Forge: i.Forge,
-		PolicyDigest: i.PolicyDigest, Now: time.Now, Log: i.Log,
+		Store: state.store, People: i.people, Approvals: i.approvals, Forge: config.Forge,
+		PolicyDigest: config.PolicyDigest, Now: time.Now, Log: config.Log,
 	}
+	sign := func(claims *grant.Claims) (string, error) { return state.keys.Signer().Sign(grant.Type, claims) }
 	i.doors = &doors.Doors{
-		Gate: i.gate, Upstreams: i.Upstreams, URL: i.URL, EndpointURL: i.EndpointURL, Host: i.Host,
-		Sign:         func(claims *grant.Claims) (string, error) { return i.signer().Sign(grant.Type, claims) },
-		MachineByKey: func(_ context.Context, thumbprint string) (api.Machine, error) { return i.machineByKey(thumbprint) },
+		Gate: i.gate, Upstreams: config.Upstreams, URL: config.URL, EndpointURL: config.EndpointURL, Host: config.Host,
+		Sign: sign, MachineByKey: i.machines.Find,
 	}
-}
-
-// asViewer returns a guard for the routes of the approvals.
-func asViewer(check guard) func(*http.Request) (approval.Viewer, error) {
-	return func(r *http.Request) (approval.Viewer, error) {
-		caller, err := check(r)
-		return caller.Viewer(), err
+	i.reporter = &report.Reporter{Upstreams: names, Catalog: config.Forge, People: i.people}
+	i.sender = &notify.Sender{
+		Store: state.store, Targets: config.Notify, URL: config.URL, Configured: time.Now(),
+		Go: state.running.Go, Observe: config.Observer.Notified, Now: time.Now, Log: config.Log,
 	}
 }
 
 // load brings the store in line with the configuration, and records it.
 func (i *Issuer) load(tx *store.Tx) error {
-	if err := i.settleFirstAdmin(tx); err != nil {
-		return fmt.Errorf("the first admin token: %w", err)
+	if err := i.tokens.SettleFirstAdmin(tx, filepath.Join(i.state.dir, "admin.token")); err != nil {
+		return fmt.Errorf("settle the first admin token: %w", err)
 	}
-	if err := tx.LimitMachines(i.keyExpiry()); err != nil {
+	if err := i.machines.LimitLifetimes(tx); err != nil {
 		return fmt.Errorf("limit the machines' lifetimes: %w", err)
 	}
-	return tx.Audit(api.Entry{Event: api.EventPolicy, Note: "loaded policy sha256:" + i.PolicyDigest})
+	return tx.Audit(api.Entry{Event: api.EventPolicy, Note: "loaded policy sha256:" + i.config.PolicyDigest})
 }
 
-func (i *Issuer) route() {
-	s := i.routes
-	s.HandleFunc("GET "+grant.JWKSPath, i.serveJWKS)
-
-	jsonhttp.Handle(s, api.SignInOptions, i.byStranger, i.options)
-	jsonhttp.Handle(s, api.Login, i.byStranger, i.login)
-	jsonhttp.Handle(s, api.Enroll, i.byAnyKey, i.enroll)
-	jsonhttp.Handle(s, api.RetireKey, i.byAnyKey, i.retireKey)
-
-	jsonhttp.Handle(s, api.OpenSession, i.byKey, i.openSession)
-	jsonhttp.Handle(s, api.GetScope, i.bySession, i.doors.Scope)
-	jsonhttp.Handle(s, api.Grant, i.bySession, i.doors.Grant)
-	jsonhttp.Handle(s, api.Await, i.bySession, i.doors.Await)
-	jsonhttp.Handle(s, api.ListTools, i.bySession, i.doors.ListTools)
-	jsonhttp.Handle(s, api.CallTool, i.bySession, i.doors.CallTool)
-	jsonhttp.Handle(s, api.GateCommand, i.bySession, i.doors.Command)
-
-	viewer := asViewer(i.byRight(api.RightList))
-	jsonhttp.Handle(s, api.ListRequests, viewer, i.Approvals.List)
-	jsonhttp.Handle(s, api.ShowRequest, viewer, i.Approvals.Show)
-	jsonhttp.Handle(s, api.CastVote, viewer, i.Approvals.Vote)
-	jsonhttp.Handle(s, api.CreateLink, i.byMinter, i.createLink)
-	jsonhttp.Handle(s, api.RenewMachine, i.byRight(api.RightEnroll), i.RenewMachine)
-	jsonhttp.Handle(s, api.Logout, i.byToken, i.Logout)
-
-	admin := func(right api.Right) guard { return adminOnly(i.byRight(right)) }
-	jsonhttp.Handle(s, api.Invite, admin(api.RightEnroll), i.invite)
-	jsonhttp.Handle(s, api.ListMachines, admin(api.RightList), i.ListMachines)
-	jsonhttp.Handle(s, api.RevokeMachine, admin(api.RightRevoke), i.RevokeMachine)
-	jsonhttp.Handle(s, api.ListRepos, admin(api.RightList), i.listRepos)
-	jsonhttp.Handle(s, api.ReadAudit, admin(api.RightAudit), i.ReadAudit)
-	jsonhttp.Handle(s, api.VerifyAudit, admin(api.RightAudit), i.VerifyAudit)
-	jsonhttp.Handle(s, api.SignAudit, admin(api.RightAudit), i.signAudit)
-	jsonhttp.Handle(s, api.Simulate, admin(api.RightList), i.Simulate)
-	jsonhttp.Handle(s, api.CreateToken, adminOnly(i.byMinter), i.createToken)
-	jsonhttp.Handle(s, api.ListTokens, admin(api.RightList), i.listTokens)
-	jsonhttp.Handle(s, api.RevokeToken, admin(api.RightRevoke), i.revokeToken)
-	jsonhttp.Handle(s, api.ListPeople, admin(api.RightList), i.listPeople)
-	jsonhttp.Handle(s, api.ForgetPerson, admin(api.RightForget), i.forgetPerson)
-	jsonhttp.Handle(s, api.ListKeys, admin(api.RightList), i.listKeys)
-	jsonhttp.Handle(s, api.RotateKey, admin(api.RightKeys), i.rotateKey)
-
-	if i.PeerSecret != "" {
-		peer.ServeIssuer(s, i.PeerSecret, i.Reviewer())
+// Retire ends a configuration. The last one stays, for the pushes that end during shutdown.
+func (i *Issuer) Retire() {
+	s := i.state
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.live) > 1 {
+		s.live = slices.DeleteFunc(s.live, func(live *Issuer) bool { return live == i })
 	}
 }
 
-// Route returns the handler for a request, or nil where the request is not the issuer's.
-func (i *Issuer) Route(r *http.Request) http.Handler { return i.routes.Route(r) }
+// Ready reports why the issuer could not answer now.
+func (i *Issuer) Ready(ctx context.Context) error { return i.state.store.Ping(ctx) }
+
+// OpenRequests counts the requests that wait for people.
+func (i *Issuer) OpenRequests(ctx context.Context) (int64, error) {
+	return i.state.store.Read(ctx).CountOpenRequests("", time.Now())
+}

@@ -3,12 +3,16 @@ package grantissuer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/gitgrant/gitgrant/grantissuer/audit"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
+	"github.com/gitgrant/gitgrant/grantissuer/keys"
+
+	"github.com/golang-jwt/jwt/v5"
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer/store"
@@ -24,12 +28,10 @@ type State struct {
 	at    store.Location
 	log   *zap.Logger
 	store *store.Store
-	// used is in the store where replicas share that, and else in files, which cost less.
-	used      review.Ledger
-	files     *replay.Ledger
-	keyring   atomic.Pointer[keyring]
-	rates     rates
-	verifying sync.Mutex // a pass over the chain holds a connection for long
+	files *replay.Ledger // nil where replicas share the store
+	keys  *keys.Ring
+	audit *audit.Trail
+	rates *identity.Rates
 
 	mu   sync.Mutex
 	live []*Issuer // oldest first; two overlap in a reload, which may fail
@@ -38,41 +40,54 @@ type State struct {
 	running sync.WaitGroup
 }
 
-// DefaultStore returns the SQLite store in an issuer's folder.
-func DefaultStore(dir string) store.Location {
-	return store.Location{File: filepath.Join(dir, "gitgrant.db")}
-}
-
-// OpenState opens the issuer's folder and store, and sets them up on first use.
-func OpenState(dir string, at store.Location, log *zap.Logger) (_ *State, err error) {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &State{dir: dir, at: at, log: log, stop: stop, rates: newRates()}
-	if s.store, err = store.Open(ctx, at); err != nil {
-		stop()
+// OpenState opens the issuer's folder and store, and sets them up on first use. The context bounds only the opening.
+func OpenState(ctx context.Context, dir string, at store.Location, log *zap.Logger) (*State, error) {
+	opened, err := store.Open(ctx, at)
+	if err != nil {
 		return nil, err
 	}
-	s.store.Observe = func(entry api.Entry) {
-		if i := s.Current(); i != nil {
-			i.Observer.Recorded(entry)
+	upkeep, stop := context.WithCancel(context.Background())
+	s := &State{
+		dir: dir, at: at, log: log, store: opened, stop: stop,
+		audit: audit.New(opened, time.Now, log), rates: identity.NewRates(time.Now),
+	}
+	opened.Observe = func(entry api.Entry) {
+		if i := s.current(); i != nil {
+			i.config.Observer.Recorded(entry)
 		}
 	}
-	if s.used = s.store; !at.Shared() {
-		s.files, err = replay.Open(filepath.Join(dir, "used"))
-		s.used = s.files
-	}
-	if err == nil {
-		err = secrets.Load()
-	}
-	if err == nil {
-		err = s.ensureKey()
-	}
-	if err != nil {
+	if err := s.prepare(ctx); err != nil {
 		closeErr := s.Close()
 		return nil, errors.Join(err, closeErr)
 	}
-	s.startUpkeep(ctx)
+	s.startUpkeep(upkeep)
 	return s, nil
 }
+
+func (s *State) prepare(ctx context.Context) (err error) {
+	if !s.at.Shared() {
+		s.files, err = replay.Open(filepath.Join(s.dir, "used"))
+		if err != nil {
+			return fmt.Errorf("open the record of used proofs: %w", err)
+		}
+	}
+	if err := secrets.Load(); err != nil {
+		return fmt.Errorf("load the secret detectors: %w", err)
+	}
+	s.keys, err = keys.Open(ctx, s.store, time.Now)
+	return err
+}
+
+// ledger remembers what was used: in the store where replicas share that, and else in files, which cost less.
+func (s *State) ledger(ctx context.Context) review.Ledger {
+	if s.files != nil {
+		return s.files
+	}
+	return s.store.Read(ctx)
+}
+
+// Key is the jwt.Keyfunc of the issuer's grants.
+func (s *State) Key(token *jwt.Token) (any, error) { return s.keys.Key(token) }
 
 // Close releases the folder and the store.
 func (s *State) Close() error {
@@ -86,8 +101,8 @@ func (s *State) Close() error {
 	return err
 }
 
-// Current returns the issuer of the newest running configuration, or nil before the first.
-func (s *State) Current() *Issuer {
+// current returns the issuer of the newest running configuration, or nil before the first.
+func (s *State) current() *Issuer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.live) == 0 {
@@ -96,23 +111,8 @@ func (s *State) Current() *Issuer {
 	return s.live[len(s.live)-1]
 }
 
-// Retire ends a configuration. The last one stays, for the pushes that end during shutdown.
-func (i *Issuer) Retire() {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if len(i.live) > 1 {
-		i.live = slices.DeleteFunc(i.live, func(live *Issuer) bool { return live == i })
-	}
-}
-
 // Location says which store is open.
 func (s *State) Location() store.Location { return s.at }
-
-// Ready reports why the issuer could not answer now.
-func (s *State) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
-
-// OpenRequests counts the requests that wait for people.
-func (s *State) OpenRequests() (int64, error) { return s.store.CountOpenRequests("", time.Now()) }
 
 // Reviewer returns the issuer as an endpoint sees it. It always asks the newest
 // configuration, so that a push which is held across a reload meets the new policy.
@@ -121,21 +121,21 @@ func (s *State) Reviewer() review.Issuer { return newest{s} }
 type newest struct{ state *State }
 
 func (n newest) Review(ctx context.Context, sub review.Submission) (review.Verdict, error) {
-	return n.state.Current().doors.Review(ctx, sub)
+	return n.state.current().doors.Review(ctx, sub)
 }
 
 func (n newest) Await(ctx context.Context, request string) (bool, error) {
-	return n.state.Current().Approvals.Await(ctx, request)
+	return n.state.current().approvals.Await(ctx, request)
 }
 
 func (n newest) Exempt(_ context.Context, q review.ExemptionQuery) (review.Exemption, error) {
-	return n.state.Current().doors.Exempt(q), nil
+	return n.state.current().doors.Exempt(q), nil
 }
 
 func (n newest) Record(ctx context.Context, outcome review.Outcome) error {
-	return n.state.Current().doors.Record(ctx, outcome)
+	return n.state.current().doors.Record(ctx, outcome)
 }
 
-func (n newest) Admit(_ context.Context, a review.Admission) (review.Standing, error) {
-	return n.state.Current().admit(a)
+func (n newest) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+	return n.state.current().machines.Admit(ctx, a)
 }

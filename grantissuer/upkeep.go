@@ -10,49 +10,61 @@ import (
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 )
 
-// startUpkeep starts the work that time alone causes. Every replica does all of it; the store keeps them from clashing.
+// chore is work that time alone causes. Every replica does all of it; the store keeps them from clashing.
+type chore struct {
+	what  string
+	every time.Duration
+	do    func(context.Context, *Issuer) error
+}
+
+var chores = []chore{
+	{"read the signing keys", time.Second, func(ctx context.Context, i *Issuer) error {
+		return i.state.keys.Refresh(ctx)
+	}},
+	{"expire requests", time.Second, func(ctx context.Context, i *Issuer) error { return i.approvals.Sweep(ctx) }},
+	{"recheck people", time.Second, func(ctx context.Context, i *Issuer) error { return i.people.Recheck(ctx) }},
+	{"read outcomes back", time.Second, func(ctx context.Context, i *Issuer) error { return i.gate.ReadBack(ctx) }},
+	{"send notifications", time.Second / 4, func(ctx context.Context, i *Issuer) error {
+		return i.sender.Dispatch(ctx)
+	}},
+	{"sign the audit chain", time.Minute, func(ctx context.Context, i *Issuer) error {
+		return i.state.audit.SignNewRecords(ctx)
+	}},
+	{"tidy the store", time.Minute, tidy},
+}
+
 func (s *State) startUpkeep(ctx context.Context) {
-	for _, chore := range []struct {
-		what  string
-		every time.Duration
-		do    func(*Issuer, context.Context) error
-	}{
-		{"read the signing keys", time.Second, (*Issuer).refreshKeys},
-		{"expire requests", time.Second, func(i *Issuer, ctx context.Context) error { return i.Approvals.Sweep(ctx) }},
-		{"recheck people", time.Second, (*Issuer).recheckPeople},
-		{"read outcomes back", time.Second, func(i *Issuer, ctx context.Context) error { return i.gate.ReadBack(ctx) }},
-		{"send notifications", 250 * time.Millisecond, (*Issuer).sendNotices},
-		{"sign the audit chain", time.Minute, (*Issuer).signNewRecords},
-		{"tidy the store", time.Minute, (*Issuer).tidy},
-	} {
-		s.running.Go(func() {
-			for pause, failing := min(chore.every, time.Second), false; ; pause = chore.every {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(pause):
-				}
-				if i := s.Current(); i != nil {
-					err := chore.do(i, ctx)
-					if err != nil && !failing && ctx.Err() == nil {
-						s.log.Error("cannot "+chore.what, zap.Error(err))
-					}
-					failing = err != nil
-				}
-			}
-		})
+	for _, c := range chores {
+		s.running.Go(func() { s.repeat(ctx, c) })
 	}
 }
 
-func (i *Issuer) tidy(ctx context.Context) error {
-	tidyErr := i.store.Write(context.TODO(), (*store.Tx).Tidy)
-	rotateErr := i.rotateOldKey()
-	err := errors.Join(tidyErr, rotateErr)
-	for more := i.Retention > 0; more && err == nil && ctx.Err() == nil; {
-		err = i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
-			more, err = tx.Prune(time.Now().Add(-i.Retention))
-			return err
-		})
+// repeat does a chore for the configuration in force. It logs only the first of a run of failures.
+func (s *State) repeat(ctx context.Context, c chore) {
+	failing := false
+	for pause := min(c.every, time.Second); ; pause = c.every {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		i := s.current()
+		if i == nil {
+			continue
+		}
+		err := c.do(ctx, i)
+		if err != nil && !failing && ctx.Err() == nil {
+			s.log.Error("cannot "+c.what, zap.Error(err))
+		}
+		failing = err != nil
 	}
-	return err
+}
+
+func tidy(ctx context.Context, i *Issuer) error {
+	tidyErr := i.state.store.Write(ctx, (*store.Tx).Tidy)
+	rotateErr := i.state.keys.RotateIfOld(ctx)
+	if err := errors.Join(tidyErr, rotateErr); err != nil {
+		return err
+	}
+	return i.state.audit.Prune(ctx, i.config.Retention)
 }

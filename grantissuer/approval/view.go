@@ -47,14 +47,14 @@ func (d *Desk) maySeeDiff(ctx context.Context, v Viewer, request api.Request) bo
 	return d.Policy().MayRead(policy.Subject{User: v.User, Upstream: request.Upstream, Repo: *repo})
 }
 
-// List returns the requests that the viewer may see.
-func (d *Desk) List(ctx context.Context, v Viewer, q api.RequestQuery) (requests []api.Request, err error) {
+// List returns the requests that the viewer may see: the open ones, or the newest in any state.
+func (d *Desk) List(ctx context.Context, v Viewer, q api.RequestQuery) ([]api.Request, error) {
+	visible := func(request api.Request) bool { return d.maySee(v, request) }
 	if q.All {
-		requests, err = d.Store.Read(ctx).LatestRequests(latestRequests)
-	} else {
-		requests, err = d.Store.Read(ctx).OpenRequests(d.Now())
+		return d.Store.Read(ctx).LatestRequests(latestRequests, visible)
 	}
-	return slices.DeleteFunc(requests, func(request api.Request) bool { return !d.maySee(v, request) }), err
+	open, err := d.Store.Read(ctx).OpenRequests(d.Now())
+	return slices.DeleteFunc(open, func(request api.Request) bool { return !visible(request) }), err
 }
 
 // Find returns a request without its commits and diff. One that the viewer may not see does not exist.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
@@ -61,7 +61,8 @@ func (v *visit) audit() error {
 	q.Before, _ = strconv.ParseInt(v.r.FormValue("before"), 10, 64) // without it, the newest
 	q.Limit = auditPage + 1
 	page := auditView{Filter: filter, Events: api.Events, Export: api.ConsolePath + "audit.jsonl?" + filter.Encode()}
-	if page.Records, err = v.ReadAudit(v.r.Context(), v.caller, q); err != nil {
+	page.Records, err = v.Audit.Read(v.r.Context(), v.caller, q)
+	if err != nil {
 		return err
 	}
 	here := api.ConsolePath + "audit?" + filter.Encode()
@@ -76,7 +77,7 @@ func (v *visit) audit() error {
 		return err
 	}
 	if v.caller.Admin {
-		page.Chain = v.chain.latest(v.Issuer)
+		page.Chain = v.chain.latest(v.Audit)
 	}
 	return render(v, "audit", "Audit", page)
 }
@@ -86,7 +87,8 @@ func (v *visit) export() error {
 	q.After, q.Limit = new(int64), 2000
 	for encoder := json.NewEncoder(v.w); err == nil; {
 		var records []api.Record
-		if records, err = v.ReadAudit(v.r.Context(), v.caller, q); err != nil {
+		records, err = v.Audit.Read(v.r.Context(), v.caller, q)
+		if err != nil {
 			break
 		}
 		v.w.Header().Set("Content-Type", "application/jsonl")
@@ -121,11 +123,11 @@ type chainResult struct {
 }
 
 // latest returns the zero result while the first check still runs.
-func (c *chainCheck) latest(issuer *grantissuer.Issuer) *chainResult {
+func (c *chainCheck) latest(trail Audit) *chainResult {
 	if last := c.last.Load(); last == nil || time.Since(last.Checked) > 50*last.took {
 		done := c.flight.DoChan("", func() (any, error) {
 			started := time.Now()
-			chain, err := issuer.VerifyAudit(context.Background(), grantissuer.Caller{}, api.KnownCheckpoints{})
+			chain, err := trail.Verify(context.Background(), identity.Caller{}, api.KnownCheckpoints{})
 			c.last.Store(&chainResult{chain, time.Now(), err != nil, time.Since(started)})
 			return nil, err
 		})

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/support/jsonhttp"
@@ -17,26 +17,22 @@ import (
 const policyHeader = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
-type console struct {
-	*grantissuer.Issuer
-	chain chainCheck
-}
-
 // visit is one request.
 type visit struct {
-	*console
+	*Services
+	chain  *chainCheck
 	w      http.ResponseWriter
 	r      *http.Request
-	caller grantissuer.Caller // zero before sign-in
+	caller identity.Caller // zero before sign-in
 	csrf   string
 }
 
 // New returns the handler of all that stands under api.ConsolePath.
-func New(issuer *grantissuer.Issuer) http.Handler {
-	c, mux := &console{Issuer: issuer}, http.NewServeMux()
+func New(services Services) http.Handler {
+	chain, mux := new(chainCheck), http.NewServeMux()
 	route := func(pattern string, check, serve func(*visit) error) {
 		mux.HandleFunc(strings.Replace(pattern, " /", " "+api.ConsolePath, 1), func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{console: c, w: w, r: r}
+			v := &visit{Services: &services, chain: chain, w: w, r: r}
 			r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
 			err := check(v)
 			if err == nil {
@@ -47,7 +43,7 @@ func New(issuer *grantissuer.Issuer) http.Handler {
 			}
 		})
 	}
-	stranger := func(v *visit) error { return v.LimitStranger(v.r) }
+	stranger := func(v *visit) error { return v.Strangers.LimitStranger(v.r) }
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /sign-in":      (*visit).signInPage,
 		"POST /sign-in":     (*visit).signInByLink,

@@ -9,7 +9,7 @@ import (
 )
 
 func (v *visit) machines() error {
-	machines, err := v.ListMachines(v.r.Context(), v.caller, jsonhttp.None{})
+	machines, err := v.Machines.List(v.r.Context(), v.caller, jsonhttp.None{})
 	if err != nil {
 		return err
 	}
@@ -20,14 +20,14 @@ func (v *visit) machines() error {
 }
 
 func (v *visit) revoke() error {
-	if _, err := v.RevokeMachine(v.r.Context(), v.caller, v.r.PathValue("id")); err != nil {
+	if _, err := v.Machines.Revoke(v.r.Context(), v.caller, v.r.PathValue("id")); err != nil {
 		return err
 	}
 	return v.redirect(api.ConsolePath + "machines")
 }
 
 func (v *visit) renew() error {
-	if _, err := v.RenewMachine(v.r.Context(), v.caller, api.Renewal{Machine: v.r.PathValue("id")}); err != nil {
+	if _, err := v.Machines.Renew(v.r.Context(), v.caller, api.Renewal{Machine: v.r.PathValue("id")}); err != nil {
 		return err
 	}
 	return v.redirect(api.ConsolePath + "machines")

@@ -25,13 +25,14 @@ type policyView struct {
 
 // policy shows everything to an admin, and their own roles to others.
 func (v *visit) policy() error {
-	page := policyView{Config: v.InForce().Config(), Form: v.r.URL.Query(), Changes: []review.Change{review.Update, review.Create, review.Force, review.Delete}}
+	page := policyView{Config: v.People.InForce().Config(), Form: v.r.URL.Query()}
+	page.Changes = []review.Change{review.Update, review.Create, review.Force, review.Delete}
 	if !v.caller.Admin {
-		own := v.InForce().RolesOf(v.caller.User)
+		own := v.People.InForce().RolesOf(v.caller.User)
 		page.Config = policy.Config{Roles: slices.DeleteFunc(slices.Clone(page.Roles), func(r policy.Role) bool { return !slices.Contains(own, policy.Fold(r.Name)) })}
 	}
 	if page.Form.Has("op") {
-		result, err := v.Simulate(v.r.Context(), v.caller, scenarioOf(page.Form))
+		result, err := v.Simulator.Simulate(v.r.Context(), v.caller, scenarioOf(page.Form))
 		if worded, ok := refusal.As(err); ok {
 			page.Problem = worded.Message
 		} else if page.Result = &result; err != nil {

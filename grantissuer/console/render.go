@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/gitgrant/gitgrant/grantissuer"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -44,7 +44,7 @@ func staticURL(name string) (string, error) {
 // view is what every template gets.
 type view[T any] struct {
 	Name, Title string
-	Caller      grantissuer.Caller
+	Caller      identity.Caller
 	CSRF        string
 	Data        T
 }

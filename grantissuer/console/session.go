@@ -41,7 +41,7 @@ func (v *visit) cookie(name string) string {
 
 func (v *visit) authenticate() (err error) {
 	secret := v.cookie(sessionCookie)
-	v.caller, err = v.Authenticate(secret, true)
+	v.caller, err = v.Tokens.Authenticate(v.r.Context(), secret, true)
 	if _, refused := refusal.As(err); refused {
 		return errSignIn
 	}
@@ -84,7 +84,7 @@ func (v *visit) signInPage() error {
 
 func (v *visit) signInByLink() error {
 	link := strings.TrimSpace(v.r.PostFormValue("link"))
-	session, err := v.SignInByLink(link[strings.LastIndex(link, "#")+1:])
+	session, err := v.Tokens.SignInByLink(v.r.Context(), link[strings.LastIndex(link, "#")+1:])
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (v *visit) open(session api.Token, next string) error {
 }
 
 func (v *visit) signOut() error {
-	if _, err := v.Logout(v.r.Context(), v.caller, jsonhttp.None{}); err != nil {
+	if _, err := v.Tokens.Logout(v.r.Context(), v.caller, jsonhttp.None{}); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", -time.Second)
@@ -133,7 +133,7 @@ func (v *visit) finishSSO() error {
 	if err != nil {
 		return refusal.Denied.Errorf("the sign-in failed: %v", err)
 	}
-	session, err := v.SignInBySSO(id)
+	session, err := v.People.SignInBySSO(v.r.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ func (v *visit) confirmPage() error {
 func (v *visit) confirm() error {
 	purpose := api.Purpose(v.r.PathValue("purpose"))
 	noExpiry := purpose == api.ForEnrolment && v.r.PostFormValue("no_expiry") != ""
-	if err := v.Confirm(v.caller, purpose, v.r.PostFormValue("code"), noExpiry); err != nil {
+	if err := v.Tokens.Confirm(v.r.Context(), v.caller, purpose, v.r.PostFormValue("code"), noExpiry); err != nil {
 		return err
 	}
 	return render(v, "confirm", "Confirmed", confirmation{purpose, true})

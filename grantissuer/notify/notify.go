@@ -56,7 +56,8 @@ func (t Target) String() string {
 
 // Message is word of a request.
 type Message struct {
-	ID      string // the same in each attempt
+	ID      string    // the same in each attempt
+	Time    time.Time // of this attempt
 	Request api.Request
 	Link    string
 }
@@ -77,13 +78,13 @@ func (t Target) Send(ctx context.Context, m Message) error {
 		return ErrRefused
 	}
 	req.Header.Set("Content-Type", "application/json")
-	if now := time.Now(); t.Signer != nil {
-		signature, err := t.Signer.Sign(m.ID, now, body)
+	if t.Signer != nil {
+		signature, err := t.Signer.Sign(m.ID, m.Time, body)
 		if err != nil {
 			return err
 		}
 		req.Header.Set(standardwebhooks.HeaderWebhookID, m.ID)
-		req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+		req.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(m.Time.Unix(), 10))
 		req.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	}
 	resp, err := t.HTTP.Do(req)
@@ -118,7 +119,7 @@ func (m Message) webhook() ([]byte, error) {
 		Type      string    `json:"type"`
 		Timestamp time.Time `json:"timestamp"`
 		Data      data      `json:"data"`
-	}{event, time.Now().UTC(), data{request, m.Link}})
+	}{event, m.Time.UTC(), data{request, m.Link}})
 }
 
 // slack puts what others wrote in code spans, where it can be neither a link nor a mention.

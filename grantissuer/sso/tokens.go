@@ -14,9 +14,9 @@ import (
 var (
 	// ErrGone means that the provider has withdrawn its word.
 	ErrGone = errors.New("the provider refused the refresh token")
-	// ErrDoubt means that the provider has failed in a way that may mean the same. Dex gives one answer both
+	// ErrUnconfirmed means that the provider has failed in a way that may mean the same. Dex gives one answer both
 	// for a person who has left the directory behind it and for an outage of that directory.
-	ErrDoubt = errors.New("the provider could not confirm the refresh token")
+	ErrUnconfirmed = errors.New("the provider could not confirm the refresh token")
 )
 
 // Error codes of RFC 6749, section 5.2.
@@ -83,7 +83,7 @@ func answerOf(err error) (status int, code string) {
 
 // refreshFailure works out what the provider's answers say of the person.
 func refreshFailure(failures []error) error {
-	var refused, doubted, down bool
+	var refused, unconfirmed, down bool
 	for _, err := range failures {
 		status, code := answerOf(err)
 		switch {
@@ -92,14 +92,14 @@ func refreshFailure(failures []error) error {
 		case code == invalidRequest && status == http.StatusBadRequest:
 			refused = true
 		case code == invalidRequest && status >= http.StatusInternalServerError:
-			doubted = true
+			unconfirmed = true
 		case status == 0, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
 			down = true
 		}
 	}
 	switch {
-	case doubted, refused && down: // the refusal may have been of the style alone
-		return ErrDoubt
+	case unconfirmed, refused && down: // the refusal may have been of the style alone
+		return ErrUnconfirmed
 	case refused:
 		return ErrGone
 	}

@@ -61,19 +61,19 @@ func TestRefreshReadsTheAnswerAboutThePerson(t *testing.T) {
 		calls    int64
 	}{
 		"a revoked token at Dex":             {tokenEndpoint{both, true, badRequest, badRequest}, ErrGone, 2},
-		"a failed connector at Dex":          {tokenEndpoint{basic, true, badClient, failed}, ErrDoubt, 1},
+		"a failed connector at Dex":          {tokenEndpoint{basic, true, badClient, failed}, ErrUnconfirmed, 1},
 		"a client registered for the header": {tokenEndpoint{both, true, badClient, badGrant}, ErrGone, 2},
 		"a client registered for the form":   {tokenEndpoint{both, false, badClient, badRequest}, ErrGone, 2},
 		"discovery names one style":          {tokenEndpoint{both[1:], false, badClient, badGrant}, ErrGone, 1},
 		"discovery names none":               {tokenEndpoint{nil, false, badClient, badGrant}, ErrGone, 2},
 		"an outage":                          {tokenEndpoint{both, true, badClient, down}, nil, 2},
-		"an outage behind a refused style":   {tokenEndpoint{both, false, badRequest, down}, ErrDoubt, 2},
+		"an outage behind a refused style":   {tokenEndpoint{both, false, badRequest, down}, ErrUnconfirmed, 2},
 		"a wrong secret":                     {tokenEndpoint{both, true, badClient, badClient}, nil, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var calls atomic.Int64
 			_, err := c.endpoint.start(t, &calls).Refresh(t.Context(), "subject", "refused")
-			aboutPerson := errors.Is(err, ErrGone) || errors.Is(err, ErrDoubt)
+			aboutPerson := errors.Is(err, ErrGone) || errors.Is(err, ErrUnconfirmed)
 			if err == nil || aboutPerson != (c.want != nil) || aboutPerson && !errors.Is(err, c.want) {
 				t.Errorf("got %v, want %v", err, c.want)
 			}
@@ -91,7 +91,7 @@ func TestAcceptedStyleIsKept(t *testing.T) {
 	_, _ = p.Refresh(t.Context(), "subject", "good") // it gets a token, though with no claims
 	calls.Store(0)
 	_, err := p.Refresh(t.Context(), "subject", "refused")
-	if errors.Is(err, ErrGone) || errors.Is(err, ErrDoubt) || calls.Load() != 1 {
+	if errors.Is(err, ErrGone) || errors.Is(err, ErrUnconfirmed) || calls.Load() != 1 {
 		t.Fatalf("got %v after %d calls", err, calls.Load())
 	}
 }

@@ -58,7 +58,8 @@ func (tx *Tx) appendMasked(entry api.Entry) error {
 		}
 		tx.head = &last
 	}
-	if entry.Time = time.Now().UTC().Truncate(time.Millisecond); entry.ID == "" {
+	entry.Time = tx.clock().UTC().Truncate(time.Millisecond)
+	if entry.ID == "" {
 		entry.ID = uuid.NewString()
 	}
 	text, err := json.Marshal(entry)
@@ -113,27 +114,28 @@ func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
 	return records, err
 }
 
-// Activity is how many decisions had a verdict in one hour.
+// Activity is how many decisions had one disposition in one hour.
 type Activity struct {
-	Hour    time.Time
-	Verdict api.Verdict
-	Total   int
+	Hour        time.Time
+	Disposition api.Disposition
+	Total       int
 }
 
 func (tx *Tx) countActivity() error {
 	type key struct {
-		hour    int64
-		user    string
-		verdict api.Verdict
+		hour        int64
+		user        string
+		disposition api.Disposition
 	}
 	totals := map[key]int{}
 	for _, entry := range tx.entries {
-		totals[key{millis(entry.Time.Truncate(time.Hour)), entry.User, entry.Verdict()}]++
+		totals[key{millis(entry.Time.Truncate(time.Hour)), entry.User, entry.Disposition()}]++
 	}
-	maps.DeleteFunc(totals, func(k key, _ int) bool { return k.verdict == "" })
+	maps.DeleteFunc(totals, func(k key, _ int) bool { return k.disposition == "" })
 	for k, total := range totals {
-		if err := tx.exec(`INSERT INTO activity (hour, person, verdict, total) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (hour, person, verdict) DO UPDATE SET total = activity.total + $4`, k.hour, k.user, string(k.verdict), total); err != nil {
+		const add = `INSERT INTO activity (hour, person, verdict, total) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (hour, person, verdict) DO UPDATE SET total = activity.total + $4`
+		if err := tx.exec(add, k.hour, k.user, string(k.disposition), total); err != nil {
 			return err
 		}
 	}
@@ -143,7 +145,7 @@ func (tx *Tx) countActivity() error {
 // Activity returns the counts of one user, or of everybody.
 func (r Reader) Activity(user string, since time.Time) ([]Activity, error) {
 	return all(r, func(rows *sql.Rows) (a Activity, _ error) {
-		err := rows.Scan(timeColumn{&a.Hour}, &a.Verdict, &a.Total)
+		err := rows.Scan(timeColumn{&a.Hour}, &a.Disposition, &a.Total)
 		return a, err
 	}, `SELECT hour, verdict, CAST(SUM(total) AS BIGINT) FROM activity WHERE hour >= $1 AND ($2 = '' OR person = $2) GROUP BY hour, verdict`, millis(since), user)
 }

@@ -24,7 +24,7 @@ func (a Awaited) Asked() bool { return a.Due.Sub(a.Seen) > Lease }
 func (tx *Tx) trackOutcome(entry api.Entry) error {
 	switch {
 	case entry.AwaitsOutcome():
-		at := now()
+		at := tx.now()
 		return tx.exec(`INSERT INTO awaited (id, seq, seen, due) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			entry.Work(), tx.head.Seq, at, at+Lease.Milliseconds())
 	case entry.Event == api.EventOutcome:
@@ -35,7 +35,7 @@ func (tx *Tx) trackOutcome(entry api.Entry) error {
 
 // StillRunning renews the lease of a decision, if it has one. It does not wait for the writer's turn.
 func (r Reader) StillRunning(work string) error {
-	at := now()
+	at := r.now()
 	return r.exec(`UPDATE awaited SET seen = $1, due = $2 WHERE id = $3`, at, at+Lease.Milliseconds(), work)
 }
 
@@ -45,7 +45,7 @@ func (r Reader) OverdueDecisions(limit int) ([]Awaited, error) {
 		err := rows.Scan(jsonColumn[api.Entry]{&a.Decision}, timeColumn{&a.Seen}, timeColumn{&a.Due})
 		return a, err
 	}, `SELECT entry, seen, due FROM awaited JOIN audit ON audit.seq = awaited.seq
-		WHERE due <= $1 ORDER BY due LIMIT $2`, now(), limit)
+		WHERE due <= $1 ORDER BY due LIMIT $2`, r.now(), limit)
 }
 
 // TakeTurn keeps other replicas from an overdue decision until the given time. It reports false where one of them,

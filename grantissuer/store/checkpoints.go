@@ -29,8 +29,8 @@ func (r Reader) sign(c checkpoint) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c.IssuedAt = time.Now().Unix()
-	return keys.Signer().Sign(checkpointType, c)
+	c.IssuedAt = r.clock().Unix()
+	return keys.Signer(r.clock()).Sign(checkpointType, c)
 }
 
 func (tx *Tx) addCheckpoint(c checkpoint) (string, error) {
@@ -39,7 +39,7 @@ func (tx *Tx) addCheckpoint(c checkpoint) (string, error) {
 		return "", err
 	}
 	return token, tx.exec(`INSERT INTO checkpoints (seq, written, token) VALUES ($1, $2, $3)
-		ON CONFLICT (seq) DO UPDATE SET token = $3`, c.Seq, now(), token)
+		ON CONFLICT (seq) DO UPDATE SET token = $3`, c.Seq, tx.now(), token)
 }
 
 // Checkpoint signs and stores the end of the chain.

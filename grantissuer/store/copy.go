@@ -26,7 +26,7 @@ func Backup(ctx context.Context, from Location, file string) (api.Chain, error) 
 	}
 	scratch, err := os.MkdirTemp(filepath.Dir(file), ".gitgrant-backup-")
 	if err != nil {
-		return api.Chain{}, err
+		return api.Chain{}, fmt.Errorf("make a scratch folder for the backup: %w", err)
 	}
 	defer os.RemoveAll(scratch)
 	draft := Location{File: filepath.Join(scratch, "backup.db")}
@@ -37,12 +37,15 @@ func Backup(ctx context.Context, from Location, file string) (api.Chain, error) 
 	// Even when closed, the draft may keep its rows in a write-ahead log beside it. A snapshot is one whole file.
 	whole := filepath.Join(scratch, "whole.db")
 	if err := snapshotFile(ctx, draft.File, whole); err != nil {
-		return chain, err
+		return chain, fmt.Errorf("write the backup: %w", err)
 	}
 	if err := os.Chmod(whole, 0o600); err != nil {
-		return chain, err
+		return chain, fmt.Errorf("make the backup private: %w", err)
 	}
-	return chain, os.Rename(whole, file)
+	if err := os.Rename(whole, file); err != nil {
+		return chain, fmt.Errorf("put the backup in place: %w", err)
+	}
+	return chain, nil
 }
 
 func snapshotFile(ctx context.Context, from, to string) error {
@@ -67,7 +70,7 @@ func OpenUsed(ctx context.Context, at Location) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := s.Keys()
+	keys, err := s.Read(ctx).Keys()
 	if err == nil && len(keys) == 0 {
 		err = fmt.Errorf("no gateway has used %s: start one first", at)
 	}
@@ -98,7 +101,7 @@ func transfer(ctx context.Context, from, to Location) (chain api.Chain, err erro
 // copyFrom fills an empty store with another as it stands at one moment. It copies all or nothing.
 func (s *Store) copyFrom(ctx context.Context, source *Store) error {
 	return source.snapshot(ctx, func(from Reader) error {
-		return s.Write(context.TODO(), func(tx *Tx) error {
+		return s.Write(ctx, func(tx *Tx) error {
 			for _, table := range tables {
 				if _, err := one(tx.Reader, scanValue[int64], `SELECT 1 FROM `+table+` LIMIT 1`); !errors.Is(err, ErrNotFound) {
 					return errors.Join(errors.New("the store is not empty: use a new database or data_dir, on which no gateway has started"), err)

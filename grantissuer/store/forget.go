@@ -24,15 +24,15 @@ func (tx *Tx) ForgetName(name string) error {
 	err = tx.execAll(
 		statement(`DELETE FROM people WHERE name = $1`, name),
 		statement(`DELETE FROM vouchers WHERE person = $1`, name),
-		statement(`UPDATE tokens SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name),
-		statement(`UPDATE machines SET revoked = $1 WHERE person = $2 AND revoked = 0`, now(), name),
+		statement(`UPDATE tokens SET revoked = $1 WHERE person = $2 AND revoked = 0`, tx.now(), name),
+		statement(`UPDATE machines SET revoked = $1 WHERE person = $2 AND revoked = 0`, tx.now(), name),
 		statement(`UPDATE machines SET person = $1 WHERE person = $2`, former, name),
 		statement(`INSERT INTO activity (hour, person, verdict, total)
 			SELECT hour, CAST($1 AS TEXT), verdict, total FROM activity WHERE person = $2
 			ON CONFLICT (hour, person, verdict) DO UPDATE SET total = activity.total + excluded.total`, former, name),
 		statement(`DELETE FROM activity WHERE person = $1`, name),
 		statement(`INSERT INTO forgotten (name, seq, written) VALUES ($1, $2, $3)
-			ON CONFLICT (name) DO UPDATE SET seq = $2, written = $3`, name, last.Seq, now()))
+			ON CONFLICT (name) DO UPDATE SET seq = $2, written = $3`, name, last.Seq, tx.now()))
 	if err != nil {
 		return err
 	}

@@ -51,19 +51,20 @@ func scanVoucher(rows *sql.Rows) (v Voucher, _ error) {
 
 const liveVoucher = ` FROM vouchers WHERE hash IN ($1, $2) AND purpose = $3 AND expires > $4`
 
-func voucherArgs(purpose api.Purpose, secret string) []any {
-	return []any{hashOf(secret), "code " + purpose.Code(secret), string(purpose), now()}
+func (r Reader) voucherArgs(purpose api.Purpose, secret string) []any {
+	return []any{hashOf(secret), "code " + purpose.Code(secret), string(purpose), r.now()}
 }
 
 // Redeem uses up a voucher, and runs use for it in the same change.
 // A wrong secret costs one read, so strangers cannot hold up the writer.
-func (s *Store) Redeem(purpose api.Purpose, secret string, use func(*Tx, Voucher) error) error {
-	if _, err := one(s.Reader, scanValue[string], `SELECT person`+liveVoucher, voucherArgs(purpose, secret)...); err != nil {
+func (s *Store) Redeem(ctx context.Context, purpose api.Purpose, secret string, use func(*Tx, Voucher) error) error {
+	r := s.Read(ctx)
+	if _, err := one(r, scanValue[string], `SELECT person`+liveVoucher, r.voucherArgs(purpose, secret)...); err != nil {
 		return err
 	}
-	return s.Write(context.TODO(), func(tx *Tx) error {
+	return s.Write(ctx, func(tx *Tx) error {
 		const take = `DELETE` + liveVoucher + ` RETURNING purpose, person, expires, no_expiry`
-		voucher, err := one(tx.Reader, scanVoucher, take, voucherArgs(purpose, secret)...)
+		voucher, err := one(tx.Reader, scanVoucher, take, tx.voucherArgs(purpose, secret)...)
 		if err != nil {
 			return err
 		}
@@ -115,12 +116,12 @@ func (r Reader) Machines(user string) ([]api.Machine, error) {
 
 // TouchMachine notes that the machine was seen.
 func (tx *Tx) TouchMachine(id string) error {
-	return tx.exec(`UPDATE machines SET last_seen = $1 WHERE id = $2`, now(), id)
+	return tx.exec(`UPDATE machines SET last_seen = $1 WHERE id = $2`, tx.now(), id)
 }
 
 // RevokeMachine ends a machine's access. Revoking it again keeps the first time.
 func (tx *Tx) RevokeMachine(id string) (api.Machine, error) {
-	return one(tx.Reader, scanMachine, `UPDATE machines SET `+revoke+` RETURNING `+machineColumns, now(), id)
+	return one(tx.Reader, scanMachine, `UPDATE machines SET `+revoke+` RETURNING `+machineColumns, tx.now(), id)
 }
 
 const (
@@ -152,15 +153,16 @@ func (r Reader) KindOfToken(secret string) (api.TokenKind, error) {
 
 // LiveToken finds a token that is neither expired nor revoked.
 func (r Reader) LiveToken(secret string) (api.Token, error) {
-	return one(r, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE hash = $1 AND revoked = 0 AND expires > $2`, hashOf(secret), now())
+	return one(r, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE hash = $1 AND revoked = 0 AND expires > $2`,
+		hashOf(secret), r.now())
 }
 
 // Tokens returns the tokens that have not expired, oldest first.
 func (r Reader) Tokens() ([]api.Token, error) {
-	return all(r, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE expires > $1 ORDER BY created, id`, now())
+	return all(r, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE expires > $1 ORDER BY created, id`, r.now())
 }
 
 // RevokeToken ends a token.
 func (tx *Tx) RevokeToken(id string) (api.Token, error) {
-	return one(tx.Reader, scanToken, `UPDATE tokens SET `+revoke+` RETURNING `+tokenColumns, now(), id)
+	return one(tx.Reader, scanToken, `UPDATE tokens SET `+revoke+` RETURNING `+tokenColumns, tx.now(), id)
 }

@@ -57,18 +57,18 @@ func (tx *Tx) AddKey(active time.Time) (api.SigningKey, error) {
 }
 
 // Live returns the keys that are published: the one that signs, the one about to, and those just replaced.
-func (keys Keys) Live() Keys {
+func (keys Keys) Live(at time.Time) Keys {
 	return slices.DeleteFunc(slices.Clone(keys), func(k Key) bool {
-		return len(k.seed) == 0 || !k.Retires.IsZero() && time.Now().After(k.Retires)
+		return len(k.seed) == 0 || !k.Retires.IsZero() && at.After(k.Retires)
 	})
 }
 
-// Signer returns the key that signs now.
-func (keys Keys) Signer() grant.Signer {
-	live := keys.Live()
+// Signer returns the key that signs at the given time.
+func (keys Keys) Signer(at time.Time) grant.Signer {
+	live := keys.Live(at)
 	current := live[0]
 	for _, k := range live[1:] {
-		if !time.Now().Before(k.Active) {
+		if !at.Before(k.Active) {
 			current = k
 		}
 	}

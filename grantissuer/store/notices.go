@@ -54,7 +54,7 @@ func (r Reader) DueNotice(target string) (Notice, error) {
 		err := rows.Scan(&n.Target, &n.Seq, jsonColumn[api.Request]{&n.Request}, &n.Attempts, timeColumn{&n.Due})
 		return n, err
 	}, `SELECT target, seq, body, attempts, due FROM notices WHERE target = $1 ORDER BY seq LIMIT 1`, target)
-	if n.Due.After(time.Now()) {
+	if n.Due.After(r.clock()) {
 		err = ErrNotFound
 	}
 	return n, err

@@ -37,7 +37,7 @@ func (r Reader) People() ([]Person, error) {
 // DuePeople returns some of those to ask the provider about: who have access, or may get it back.
 func (r Reader) DuePeople(limit int) ([]Person, error) {
 	return all(r, scanPerson, `SELECT `+personColumns+` FROM people
-		WHERE (lapsed = 0 OR refresh <> '') AND due <= $1 ORDER BY due LIMIT $2`, now(), limit)
+		WHERE (lapsed = 0 OR refresh <> '') AND due <= $1 ORDER BY due LIMIT $2`, r.now(), limit)
 }
 
 // SavePerson adds or replaces someone, and reports whether their access has changed.

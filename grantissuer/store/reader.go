@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -21,10 +22,13 @@ type Reader struct {
 	ctx        context.Context
 	statements *statements
 	tx         *sql.Tx
+	clock      func() time.Time
 }
 
 // Read returns a reader of committed data, whose queries end with the context.
-func (s *Store) Read(ctx context.Context) Reader { return Reader{ctx: ctx, statements: s.statements} }
+func (s *Store) Read(ctx context.Context) Reader {
+	return Reader{ctx: ctx, statements: s.statements, clock: s.Now}
+}
 
 // prepare also makes text arguments fit for PostgreSQL, which takes neither NUL nor broken UTF-8.
 func (r Reader) prepare(query string, args []any) (*sql.Stmt, error) {
@@ -36,19 +40,19 @@ func (r Reader) prepare(query string, args []any) (*sql.Stmt, error) {
 	cached, ok := r.statements.cache.Load(query)
 	switch {
 	case ok && r.tx != nil:
-		return r.tx.Stmt(cached.(*sql.Stmt)), nil
+		return r.tx.StmtContext(r.ctx, cached.(*sql.Stmt)), nil
 	case ok:
 		return cached.(*sql.Stmt), nil
 	case r.tx == nil:
-		return r.statements.add(query)
+		return r.statements.add(r.ctx, query)
 	}
 	// A transaction must not wait for a second connection: all others may be waiting for it.
-	go r.statements.add(query) //nolint:errcheck // the next use tries again
-	return r.tx.Prepare(query)
+	go r.statements.add(context.Background(), query) //nolint:errcheck // the next use tries again
+	return r.tx.PrepareContext(r.ctx, query)
 }
 
-func (s *statements) add(query string) (*sql.Stmt, error) {
-	fresh, err := s.db.Prepare(query)
+func (s *statements) add(ctx context.Context, query string) (*sql.Stmt, error) {
+	fresh, err := s.db.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +68,21 @@ func (r Reader) exec(query string, args ...any) error {
 	if err == nil {
 		_, err = stmt.ExecContext(r.ctx, args...)
 	}
-	return err
+	return failedStep(query, err)
+}
+
+var tableOfQuery = regexp.MustCompile(`\b(?:FROM|INTO|UPDATE) (\w+)`)
+
+// failedStep names a query in its error by verb and table, as in "store: update machines". It quotes no argument.
+func failedStep(query string, err error) error {
+	if err == nil {
+		return nil
+	}
+	step, _, _ := strings.Cut(query, " ")
+	if table := tableOfQuery.FindStringSubmatch(query); table != nil {
+		step += " " + table[1]
+	}
+	return fmt.Errorf("store: %s: %w", strings.ToLower(step), err)
 }
 
 // boundQuery is a query with its arguments.
@@ -86,6 +104,10 @@ func (r Reader) execAll(queries ...boundQuery) error {
 }
 
 func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error {
+	return failedStep(query, r.visitRows(query, row, args))
+}
+
+func (r Reader) visitRows(query string, row func(*sql.Rows) error, args []any) error {
 	stmt, err := r.prepare(query, args)
 	if err != nil {
 		return err
@@ -107,10 +129,10 @@ func (r Reader) each(query string, row func(*sql.Rows) error, args ...any) error
 func (s *Store) snapshot(ctx context.Context, read func(Reader) error) error {
 	tx, err := s.statements.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
-		return err
+		return fmt.Errorf("store: begin a snapshot: %w", err)
 	}
 	defer tx.Rollback() //nolint:errcheck // it has written nothing
-	return read(Reader{ctx, s.statements, tx})
+	return read(Reader{ctx: ctx, statements: s.statements, tx: tx, clock: s.Now})
 }
 
 // all returns every row, as an empty slice where there is none.
@@ -160,7 +182,7 @@ func millis(t time.Time) int64 {
 	return t.UnixMilli()
 }
 
-func now() int64 { return time.Now().UnixMilli() }
+func (r Reader) now() int64 { return r.clock().UnixMilli() }
 
 // timeColumn scans what millis wrote.
 type timeColumn struct{ into *time.Time }

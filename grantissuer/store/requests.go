@@ -1,7 +1,9 @@
 package store
 
 import (
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
@@ -67,9 +69,26 @@ func (r Reader) OpenRequests(at time.Time) ([]api.Request, error) {
 	return all(r, scanJSON[api.Request], query, millis(at))
 }
 
-// LatestRequests returns requests in any state, newest first.
-func (r Reader) LatestRequests(limit int) ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests ORDER BY created DESC LIMIT $1`, limit)
+// errEnough ends a scan of rows early.
+var errEnough = errors.New("enough rows")
+
+// LatestRequests returns the newest requests that are wanted, in any state, newest first.
+func (r Reader) LatestRequests(limit int, wanted func(api.Request) bool) ([]api.Request, error) {
+	requests := []api.Request{}
+	err := r.each(`SELECT body FROM requests ORDER BY created DESC`, func(rows *sql.Rows) error {
+		if len(requests) >= limit {
+			return errEnough
+		}
+		request, err := scanJSON[api.Request](rows)
+		if err == nil && wanted(request) {
+			requests = append(requests, request)
+		}
+		return err
+	})
+	if errors.Is(err, errEnough) {
+		return requests, nil
+	}
+	return requests, err
 }
 
 // OverdueRequests returns the open or approved requests whose time has run out.

@@ -23,7 +23,7 @@ type Draft struct {
 func OpenDraft(ctx context.Context, file string) (*Draft, error) {
 	scratch, err := os.MkdirTemp("", "gitgrant-restore-")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make a scratch folder for the restore: %w", err)
 	}
 	d := &Draft{at: Location{File: filepath.Join(scratch, "backup.db")}}
 	if err := d.fill(ctx, file); err != nil {
@@ -59,12 +59,12 @@ func (d *Draft) Discard() {
 
 // Equals reports whether nothing has happened in a store since the backup was made of it.
 // Format 1 left no record in a store that was moved away from, so such a backup proves nothing.
-func (d *Draft) Equals(origin *Store) (bool, error) {
-	ours, err := d.lastHead()
+func (d *Draft) Equals(ctx context.Context, origin *Store) (bool, error) {
+	ours, err := d.Read(ctx).lastHead()
 	if err != nil {
 		return false, err
 	}
-	theirs, err := origin.lastHead()
+	theirs, err := origin.Read(ctx).lastHead()
 	return err == nil && d.format > 1 && ours == theirs, err
 }
 
@@ -72,7 +72,7 @@ func (d *Draft) Equals(origin *Store) (bool, error) {
 func (d *Draft) CopyTo(ctx context.Context, to Location) (api.Chain, error) {
 	if !to.Shared() {
 		if err := os.MkdirAll(filepath.Dir(to.File), 0o700); err != nil {
-			return api.Chain{}, err
+			return api.Chain{}, fmt.Errorf("make the store's folder: %w", err)
 		}
 	}
 	return transfer(ctx, d.at, to)
@@ -81,7 +81,7 @@ func (d *Draft) CopyTo(ctx context.Context, to Location) (api.Chain, error) {
 // MarkRestored ends all that was signed before, since the backup cannot know which grants and sessions were used
 // after it, or that a key was rotated away. The old public keys stay, for checkpoints.
 func (tx *Tx) MarkRestored() error {
-	at := time.Now()
+	at := tx.clock()
 	err := tx.execAll(
 		statement(`DELETE FROM signing_keys WHERE active > $1`, millis(at)), // those that have yet to sign
 		statement(`UPDATE signing_keys SET seed = ''`),
@@ -104,11 +104,11 @@ func (r Reader) RestoredAt() (time.Time, error) {
 // RevokeAllTokens ends every token, login and console session, and every one-time link, code and enrolment token.
 func (tx *Tx) RevokeAllTokens() error {
 	return tx.execAll(
-		statement(`UPDATE tokens SET revoked = $1 WHERE revoked = 0`, now()),
+		statement(`UPDATE tokens SET revoked = $1 WHERE revoked = 0`, tx.now()),
 		statement(`DELETE FROM vouchers`))
 }
 
 // RevokeAllMachines ends every machine's access.
 func (tx *Tx) RevokeAllMachines() error {
-	return tx.exec(`UPDATE machines SET revoked = $1 WHERE revoked = 0`, now())
+	return tx.exec(`UPDATE machines SET revoked = $1 WHERE revoked = 0`, tx.now())
 }

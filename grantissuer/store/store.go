@@ -28,13 +28,18 @@ var migrations embed.FS
 // ErrNotFound means that no row matches.
 var ErrNotFound = errors.New("not found")
 
-// Store is an open database. Its Reader sees committed data.
+// Store is an open database. Read, Write and Audit are the ways in, and each takes a context.
 type Store struct {
-	Reader
+	// Now is the clock. A test may replace it before the store's first use.
+	Now func() time.Time
 	// Observe, where set before the first write, sees each audit entry once it is durable. It must not block.
-	Observe func(api.Entry)
-	writer  *writer
+	Observe    func(api.Entry)
+	statements *statements
+	writer     *writer
 }
+
+// InFolder returns the SQLite store in an issuer's folder.
+func InFolder(dir string) Location { return Location{File: filepath.Join(dir, "gitgrant.db")} }
 
 // Location says where a store is: in PostgreSQL, or else in a file.
 type Location struct {
@@ -68,15 +73,14 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 		open, dialect = openPostgres, goose.DialectPostgres
 	}
 	db, err := open(at)
-	if err == nil {
-		if err = migrate(ctx, db, dialect); err != nil {
-			db.Close()
-		}
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", at, err)
+		return nil, fmt.Errorf("open %s: %w", at, err)
 	}
-	s := &Store{Reader: Reader{ctx: context.Background(), statements: &statements{db: db}}}
+	if err := migrate(ctx, db, dialect); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("open %s: %w", at, err)
+	}
+	s := &Store{Now: time.Now, statements: &statements{db: db}}
 	s.writer = startWriter(s, at.Shared())
 	return s, nil
 }
@@ -127,7 +131,7 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect) error {
 		// Replicas start together, and even reading the version may create its table.
 		unlock, err := lockMigrations(ctx, db)
 		if err != nil {
-			return err
+			return fmt.Errorf("lock it for migration: %w", err)
 		}
 		defer unlock()
 	}
@@ -137,13 +141,15 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect) error {
 	}
 	stored, known, err := provider.GetVersions(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("read its format: %w", err)
 	}
 	if stored > known {
 		return fmt.Errorf("it has format %d, and this build knows up to %d: run the newer gitgrant that wrote it", stored, known)
 	}
-	_, err = provider.Up(ctx)
-	return err
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate it from format %d to %d: %w", stored, known, err)
+	}
+	return nil
 }
 
 func lockMigrations(ctx context.Context, db *sql.DB) (unlock func(), _ error) {

@@ -100,17 +100,18 @@ func wantChain(t *testing.T, s *Store, exported string, records int64, broken st
 func testBatch(t *testing.T, empty func() Location) {
 	s := filled(t, empty())
 	wantChain(t, s, "", 50, "")
-	last, err := s.Records(api.AuditQuery{Limit: 2, Repo: "acme/APP", Event: api.EventGrant, Before: 50})
+	query := api.AuditQuery{Limit: 2, Repo: "acme/APP", Event: api.EventGrant, Before: 50}
+	last, err := s.Read(t.Context()).Records(query)
 	if err != nil || len(last) != 2 || last[0].Seq != 48 || last[1].Seq != 49 {
 		t.Fatalf("got %+v, %v", last, err)
 	}
 	for _, q := range []api.AuditQuery{{User: "a\x00\xff' OR 1=1"}, {Since: time.Now().Add(time.Hour)}, {Until: time.Now().Add(-time.Hour)}} {
 		q.Limit = 10
-		if none, err := s.Records(q); err != nil || len(none) > 0 {
+		if none, err := s.Read(t.Context()).Records(q); err != nil || len(none) > 0 {
 			t.Fatalf("%+v gave %v, %v", q, none, err)
 		}
 	}
-	hours, err := s.Activity("ada", time.Time{})
+	hours, err := s.Read(t.Context()).Activity("ada", time.Time{})
 	total := 0
 	for _, hour := range hours {
 		total += hour.Total
@@ -225,7 +226,7 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 	for n := range 40 {
 		callers.Go(func() {
 			s := stores[n%2]
-			first, err := s.Use("proof", time.Now().Add(time.Minute))
+			first, err := s.Read(t.Context()).Use("proof", time.Now().Add(time.Minute))
 			auditErr := s.Audit(t.Context(), fetch)
 			if err := errors.Join(err, auditErr); err != nil {
 				t.Error(err)
@@ -233,7 +234,7 @@ func testTwoOpeners(t *testing.T, empty func() Location) {
 			if first {
 				firsts.Add(1)
 			}
-			if s.Redeem(api.ForEnrolment, "secret", func(*Tx, Voucher) error { return nil }) == nil {
+			if s.Redeem(t.Context(), api.ForEnrolment, "secret", func(*Tx, Voucher) error { return nil }) == nil {
 				redeemed.Add(1)
 			}
 		})
@@ -267,12 +268,12 @@ func testIdentity(t *testing.T, empty func() Location) {
 		return tx.Tidy()
 	}))
 	redeem := func(purpose api.Purpose, secret string) error {
-		return s.Redeem(purpose, secret, func(*Tx, Voucher) error { return nil })
+		return s.Redeem(t.Context(), purpose, secret, func(*Tx, Voucher) error { return nil })
 	}
 	if redeem(api.ForLogin, code) == nil || redeem(api.ForLogin, "code "+code) == nil || redeem(api.ForApprovingLogin, "made up") == nil || redeem(api.ForLogin, "made up") != nil {
 		t.Fatal("a confirmation opens to other than its secret and purpose")
 	}
-	if _, err := s.LiveToken("old"); !errors.Is(err, ErrNotFound) {
+	if _, err := s.Read(t.Context()).LiveToken("old"); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("an expired token: %v", err)
 	}
 	must(t, s.Write(t.Context(), func(tx *Tx) error {
@@ -281,9 +282,9 @@ func testIdentity(t *testing.T, empty func() Location) {
 		}
 		return tx.ForgetName("ada")
 	}))
-	machine, _ := s.MachineByKey("key")
-	version, _ := s.PeopleVersion()
-	if _, err := s.LiveToken("live"); err == nil || machine.Revoked.IsZero() || version != 2 {
+	machine, _ := s.Read(t.Context()).MachineByKey("key")
+	version, _ := s.Read(t.Context()).PeopleVersion()
+	if _, err := s.Read(t.Context()).LiveToken("live"); err == nil || machine.Revoked.IsZero() || version != 2 {
 		t.Fatalf("after forgetting: %v, %+v, version %d", err, machine, version)
 	}
 }
@@ -305,17 +306,18 @@ func testNotices(t *testing.T, empty func() Location) {
 			return tx.AddressNotices([]string{"a", "b"})
 		}))
 	}
-	n, err := s.DueNotice("a")
-	if open, _ := s.CountOpenRequests("m", time.Now()); err != nil || n.Request.ID != "first" || open != 2 {
+	n, err := s.Read(t.Context()).DueNotice("a")
+	open, _ := s.Read(t.Context()).CountOpenRequests("m", time.Now())
+	if err != nil || n.Request.ID != "first" || open != 2 {
 		t.Fatalf("got %+v, %v, %d open", n, err, open)
 	}
 	n.Due = time.Now().Add(time.Hour)
 	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.PostponeNotice(n) }))
-	if _, err := s.DueNotice("a"); !errors.Is(err, ErrNotFound) {
+	if _, err := s.Read(t.Context()).DueNotice("a"); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("the second overtook the first: %v", err)
 	}
 	must(t, s.Write(t.Context(), func(tx *Tx) error { return tx.RemoveNotice(n) }))
-	if n, err := s.DueNotice("a"); err != nil || n.Request.ID != "second" {
+	if n, err := s.Read(t.Context()).DueNotice("a"); err != nil || n.Request.ID != "second" {
 		t.Fatalf("got %+v, %v", n, err)
 	}
 }
@@ -332,8 +334,10 @@ func testKeys(t *testing.T, empty func() Location) {
 		}
 		return tx.Tidy()
 	}))
-	keys, err := s.Keys()
-	if live := keys.Live(); err != nil || len(live) != 2 || live[1].ID != next.ID || keys.Signer().KeyID != current.ID || len(keys[0].seed) > 0 {
+	keys, err := s.Read(t.Context()).Keys()
+	must(t, err)
+	live, signer := keys.Live(time.Now()), keys.Signer(time.Now())
+	if len(live) != 2 || live[1].ID != next.ID || signer.KeyID != current.ID || len(keys[0].seed) > 0 {
 		t.Fatalf("got %+v, %v", keys, err)
 	}
 	wantChain(t, s, exported, 50, "")

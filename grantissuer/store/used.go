@@ -17,16 +17,16 @@ func (r Reader) Used(id string) (bool, error) {
 // Tidy removes what has run out and has no more to tell: the audit chain keeps its history.
 func (tx *Tx) Tidy() error {
 	const clockMargin = 5 * time.Minute // for a replica whose clock is behind
-	if err := tx.exec(`DELETE FROM used WHERE expires < $1`, millis(time.Now().Add(-clockMargin))); err != nil {
+	if err := tx.exec(`DELETE FROM used WHERE expires < $1`, millis(tx.clock().Add(-clockMargin))); err != nil {
 		return err
 	}
-	if err := tx.exec(`DELETE FROM vouchers WHERE expires < $1`, now()); err != nil {
+	if err := tx.exec(`DELETE FROM vouchers WHERE expires < $1`, tx.now()); err != nil {
 		return err
 	}
-	if err := tx.exec(`DELETE FROM tokens WHERE expires < $1 AND kind <> 'first-admin'`, now()); err != nil {
+	if err := tx.exec(`DELETE FROM tokens WHERE expires < $1 AND kind <> 'first-admin'`, tx.now()); err != nil {
 		return err
 	}
-	yesterday := millis(time.Now().Add(-24 * time.Hour))
+	yesterday := millis(tx.clock().Add(-24 * time.Hour))
 	if err := tx.exec(`DELETE FROM machines WHERE workload <> '' AND expires < $1`, yesterday); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (tx *Tx) Tidy() error {
 		return err
 	}
 	for _, key := range keys {
-		if len(key.seed) > 0 && !key.Retires.IsZero() && time.Since(key.Retires) > clockMargin {
+		if len(key.seed) > 0 && !key.Retires.IsZero() && tx.clock().Sub(key.Retires) > clockMargin {
 			if err := tx.exec(`UPDATE signing_keys SET seed = '' WHERE id = $1`, key.ID); err != nil {
 				return err
 			}

@@ -3,12 +3,17 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
 const maxBatch = 256
+
+// cancelGrace is long enough for a healthy database, so that a caller who leaves seldom disturbs the rest of a batch.
+const cancelGrace = time.Second
 
 // takeTurn makes replicas write one at a time, as SQLite does by itself. That keeps the
 // chain one chain, and an approval single-use. A replica that freezes loses its turn.
@@ -21,8 +26,10 @@ type Tx struct {
 	entries []api.Entry // that the batch has added
 }
 
-// Write runs change alone, and returns once it is on disk. An error undoes it. The
-// context ends only the wait for a turn: a change that has started is seen to its end.
+// Write runs change alone, and returns once it is on disk. An error undoes it.
+//
+// When the context ends, a change that the writer has already taken still gets cancelGrace to finish. After that the
+// caller leaves, and only a change that had run to its end may yet be committed. change never runs after Write returns.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	return s.writer.run(ctx, change, true)
 }
@@ -32,19 +39,50 @@ type job struct {
 	// fallible is unset where only the database can fail the change, and so fails the whole batch.
 	fallible bool
 	done     chan error
+
+	mu        sync.Mutex // held while the change runs
+	abandoned bool
+	// queries is the context of a fallible change's queries, and interrupt ends it.
+	queries   context.Context
+	interrupt context.CancelFunc
+}
+
+// abandon returns once the job's change is not running and will not start.
+func (j *job) abandon() {
+	if !j.fallible {
+		return // it shares nothing with its caller, so it is left to finish
+	}
+	j.interrupt()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.abandoned = true
+}
+
+// attempt runs a fallible change, unless its caller has left.
+func (j *job) attempt(tx *Tx) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.abandoned {
+		return context.Canceled
+	}
+	batchContext := tx.ctx
+	tx.ctx = j.queries
+	err := j.change(tx)
+	tx.ctx = batchContext
+	return err
 }
 
 // writer commits the changes that wait together, so that they share one sync of the disk.
 type writer struct {
 	store   *Store
 	shared  bool
-	jobs    chan job
+	jobs    chan *job
 	quit    chan struct{}
 	running sync.WaitGroup
 }
 
 func startWriter(s *Store, shared bool) *writer {
-	w := &writer{store: s, shared: shared, jobs: make(chan job), quit: make(chan struct{})}
+	w := &writer{store: s, shared: shared, jobs: make(chan *job), quit: make(chan struct{})}
 	w.running.Go(func() {
 		for {
 			select {
@@ -64,19 +102,34 @@ func (w *writer) stop() {
 }
 
 func (w *writer) run(ctx context.Context, change func(*Tx) error, fallible bool) error {
-	j := job{change, fallible, make(chan error, 1)}
+	j := &job{change: change, fallible: fallible, done: make(chan error, 1)}
+	if fallible {
+		j.queries, j.interrupt = context.WithCancel(context.Background())
+		defer j.interrupt()
+	}
 	select {
 	case w.jobs <- j:
-		return <-j.done
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return fmt.Errorf("store: wait for a turn to write: %w", context.Cause(ctx))
 	case <-w.quit:
 		return errors.New("the store is closed")
 	}
+	select {
+	case err := <-j.done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-j.done:
+		return err
+	case <-time.After(cancelGrace):
+		j.abandon()
+		return fmt.Errorf("store: wait for a write: %w", context.Cause(ctx))
+	}
 }
 
-func (w *writer) gather(first job) []job {
-	batch := []job{first}
+func (w *writer) gather(first *job) []*job {
+	batch := []*job{first}
 	for len(batch) < maxBatch {
 		select {
 		case next := <-w.jobs:
@@ -88,17 +141,10 @@ func (w *writer) gather(first job) []job {
 	return batch
 }
 
-func (w *writer) commit(batch []job) {
+func (w *writer) commit(batch []*job) {
 	results := make([]error, len(batch))
-	tx := &Tx{Reader: w.store.Reader}
-	var err error
-	if tx.tx, err = tx.statements.db.Begin(); err == nil {
-		if err = w.apply(tx, batch, results); err == nil {
-			err = tx.tx.Commit()
-		} else {
-			_ = tx.tx.Rollback() // the first error says more
-		}
-	}
+	tx := &Tx{Reader: w.store.Read(context.Background())} // a batch belongs to no one caller
+	err := w.transact(tx, batch, results)
 	if observe := w.store.Observe; observe != nil && err == nil {
 		for _, entry := range tx.entries {
 			observe(entry)
@@ -112,13 +158,28 @@ func (w *writer) commit(batch []job) {
 	}
 }
 
-func (w *writer) apply(tx *Tx, batch []job, results []error) (err error) {
+func (w *writer) transact(tx *Tx, batch []*job, results []error) (err error) {
+	tx.tx, err = tx.statements.db.Begin()
+	if err != nil {
+		return fmt.Errorf("store: begin a write: %w", err)
+	}
+	if err := w.apply(tx, batch, results); err != nil {
+		_ = tx.tx.Rollback() // the first error says more
+		return err
+	}
+	if err := tx.tx.Commit(); err != nil {
+		return fmt.Errorf("store: commit a write: %w", err)
+	}
+	return nil
+}
+
+func (w *writer) apply(tx *Tx, batch []*job, results []error) (err error) {
 	if w.shared {
 		err = tx.exec(takeTurn)
 	}
 	for i := 0; i < len(batch) && err == nil; i++ {
 		if batch[i].fallible {
-			results[i], err = tx.try(batch[i].change)
+			results[i], err = tx.try(batch[i].attempt)
 		} else {
 			err = batch[i].change(tx)
 		}
@@ -135,7 +196,8 @@ func (tx *Tx) try(change func(*Tx) error) (result, err error) {
 		return nil, err
 	}
 	entries := tx.entries
-	if result = change(tx); result != nil {
+	result = change(tx)
+	if result != nil {
 		tx.head, tx.entries = nil, entries
 		if err := tx.exec(`ROLLBACK TO job`); err != nil {
 			return nil, errors.Join(result, err)

@@ -40,18 +40,18 @@ var Events = []Event{
 	EventInvite, EventEnroll, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey, EventRestore,
 }
 
-// Verdict is how something that an agent tried was answered.
-type Verdict string
+// Disposition is how something that an agent tried was answered.
+type Disposition string
 
-// The verdicts.
+// The dispositions.
 const (
-	Allowed Verdict = "allowed"
-	Held    Verdict = "held"
-	Refused Verdict = "refused"
+	Allowed Disposition = "allowed"
+	Held    Disposition = "held"
+	Refused Disposition = "refused"
 )
 
-// Verdict is empty for a record that is no answer, such as the grant that only opens a push.
-func (e Entry) Verdict() Verdict {
+// Disposition is empty for a record that is no answer, such as the grant that only opens a push.
+func (e Entry) Disposition() Disposition {
 	switch {
 	case e.Event == EventDecision, e.Event == EventGrant && e.Op == grant.Fetch:
 		return Allowed

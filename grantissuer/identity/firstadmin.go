@@ -1,9 +1,8 @@
-package grantissuer
+package identity
 
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,53 +20,56 @@ import (
 
 const firstAdminLifetime = 30 * 24 * time.Hour
 
-// onHost names, in audit records, whoever runs a command on the gateway's host.
-const onHost = "the gateway's host"
+// maxSignIns bounds the search of the audit chain for an admin's sign-in.
+const maxSignIns = 100_000
 
-func firstAdminToken(lifetime time.Duration) api.Token {
-	return api.Token{Name: "first-admin", Kind: api.FirstAdmin, Expires: time.Now().Add(lifetime).UTC()}
+// OnHost names, in audit records, whoever runs a command on the gateway's host.
+const OnHost = "the gateway's host"
+
+func firstAdminToken(expires time.Time) api.Token {
+	return api.Token{Name: "first-admin", Kind: api.FirstAdmin, Expires: expires.UTC()}
 }
 
-// settleFirstAdmin writes the token at a store's very first start. At a later one, it ends a token that has outlived
+// SettleFirstAdmin writes the token at a store's very first start. At a later one, it ends a token that has outlived
 // an admin's sign-in: one from store format 1, or one whose signed-in user the new policy makes an admin.
-func (i *Issuer) settleFirstAdmin(tx *store.Tx) error {
+func (t *Tokens) SettleFirstAdmin(tx *store.Tx, path string) error {
 	started, err := tx.HasRecords()
 	if err != nil {
 		return err
 	}
 	if !started {
-		return i.writeFirstAdmin(tx)
+		return t.writeFirstAdmin(tx, path)
 	}
 	tokens, err := liveFirstAdmins(tx)
 	if err != nil || len(tokens) == 0 {
 		return err
 	}
-	records, err := tx.Records(api.AuditQuery{Event: api.EventToken, Since: tokens[0].Created, Limit: maxAuditPage})
+	records, err := tx.Records(api.AuditQuery{Event: api.EventToken, Since: tokens[0].Created, Limit: maxSignIns})
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
 		signedIn := record.By == record.User && strings.HasPrefix(record.Note, "created ")
-		if signedIn && i.InForce().IsAdmin(record.User) {
+		if signedIn && t.People.InForce().IsAdmin(record.User) {
 			return endFirstAdmin(tx, record.User)
 		}
 	}
 	return nil
 }
 
-func (i *Issuer) writeFirstAdmin(tx *store.Tx) error {
-	token, err := addToken(tx, firstAdminToken(firstAdminLifetime), "")
+func (t *Tokens) writeFirstAdmin(tx *store.Tx, path string) error {
+	token, err := addToken(tx, firstAdminToken(t.Now().Add(firstAdminLifetime)), "", t.Now())
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(i.dir, "admin.token")
-	i.Log.Info("writing the first admin token", zap.String("path", path))
+	t.Log.Info("writing the first admin token", zap.String("path", path))
 	return atomicfile.Write(path, []byte(token.Secret+"\n"), 0o600)
 }
 
 func liveFirstAdmins(tx *store.Tx) ([]api.Token, error) {
 	tokens, err := tx.Tokens()
-	return slices.DeleteFunc(tokens, func(t api.Token) bool { return t.Kind != api.FirstAdmin || !t.Revoked.IsZero() }), err
+	other := func(t api.Token) bool { return t.Kind != api.FirstAdmin || !t.Revoked.IsZero() }
+	return slices.DeleteFunc(tokens, other), err
 }
 
 func endFirstAdmin(tx *store.Tx, by string) error {
@@ -87,8 +89,8 @@ func endFirstAdmin(tx *store.Tx, by string) error {
 }
 
 // signIn gives a person a session or a login. The policy must already hold that person.
-func signIn(tx *store.Tx, token api.Token, inForce *policy.Policy) (api.Token, error) {
-	token, err := addToken(tx, token, token.User)
+func signIn(tx *store.Tx, token api.Token, inForce *policy.Policy, now time.Time) (api.Token, error) {
+	token, err := addToken(tx, token, token.User, now)
 	if err != nil || !inForce.IsAdmin(token.User) {
 		return token, err
 	}
@@ -105,11 +107,11 @@ func NewAdminToken(ctx context.Context, at store.Location, lifetime time.Duratio
 		return token, err
 	}
 	defer s.Close()
-	err = s.Write(context.TODO(), func(tx *store.Tx) (err error) {
-		if err := endFirstAdmin(tx, onHost); err != nil {
+	err = s.Write(ctx, func(tx *store.Tx) (err error) {
+		if err := endFirstAdmin(tx, OnHost); err != nil {
 			return err
 		}
-		token, err = addToken(tx, firstAdminToken(lifetime), onHost)
+		token, err = addToken(tx, firstAdminToken(s.Now().Add(lifetime)), OnHost, s.Now())
 		return err
 	})
 	return token, err

@@ -1,4 +1,4 @@
-package grantissuer
+package identity
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/grantissuer/policy"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
@@ -17,8 +19,18 @@ import (
 
 const maxTokenLifetime = 366 * 24 * time.Hour
 
-func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenRequest) (api.Token, error) {
-	token := api.Token{Kind: api.Automation, User: policy.Fold(req.User), Expires: time.Now().Add(req.TTL).UTC()}
+// Tokens makes, checks and ends the credentials of people and automation, and the one-time secrets that lead to them.
+type Tokens struct {
+	Store  *store.Store
+	People *People
+	URL    string // of the gateway
+	Now    func() time.Time
+	Log    *zap.Logger
+}
+
+// Create makes a person's token, or one for automation.
+func (t *Tokens) Create(ctx context.Context, admin Caller, req api.TokenRequest) (api.Token, error) {
+	token := api.Token{Kind: api.Automation, User: policy.Fold(req.User), Expires: t.Now().Add(req.TTL).UTC()}
 	token.Name = shortName(cmp.Or(req.Name, token.User))
 	switch {
 	case token.Name == "":
@@ -26,9 +38,10 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 	case req.TTL <= 0 || req.TTL > maxTokenLifetime:
 		return api.Token{}, refusal.Invalid.Errorf("a token lasts more than nothing and at most a year")
 	case token.User != "" && len(req.Rights) > 0:
-		return api.Token{}, refusal.Invalid.Errorf("a person's token carries their roles; leave out --allow, or else --user")
+		return api.Token{}, refusal.Invalid.Errorf("a person's token carries their roles; " +
+			"leave out --allow, or else --user")
 	case token.User != "":
-		if err := i.checkUser(token.User); err != nil {
+		if err := t.People.CheckUser(token.User); err != nil {
 			return api.Token{}, err
 		}
 		token.Kind = api.Personal
@@ -39,15 +52,15 @@ func (i *Issuer) createToken(_ context.Context, admin Caller, req api.TokenReque
 		}
 		token.Rights = rights
 	}
-	err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
-		token, err = addToken(tx, token, admin.String())
+	err := t.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		token, err = addToken(tx, token, admin.String(), t.Now())
 		return err
 	})
 	return token, err
 }
 
-func addToken(tx *store.Tx, token api.Token, by string) (api.Token, error) {
-	token.ID, token.Secret, token.Created = api.NewID("t-"), "ggt_"+rand.Text(), time.Now().UTC()
+func addToken(tx *store.Tx, token api.Token, by string, now time.Time) (api.Token, error) {
+	token.ID, token.Secret, token.Created = api.NewID("t-"), "ggt_"+rand.Text(), now.UTC()
 	if err := tx.AddToken(token); err != nil {
 		return token, err
 	}
@@ -62,13 +75,16 @@ func auditToken(tx *store.Tx, verb string, token api.Token, by string) error {
 	return tx.Audit(api.Entry{Event: api.EventToken, User: token.User, By: by, Note: note})
 }
 
-func (i *Issuer) listTokens(context.Context, Caller, jsonhttp.None) ([]api.Token, error) {
-	return i.store.Tokens()
+// List returns the tokens that have not expired.
+func (t *Tokens) List(ctx context.Context, _ Caller, _ jsonhttp.None) ([]api.Token, error) {
+	return t.Store.Read(ctx).Tokens()
 }
 
-func (i *Issuer) revokeToken(_ context.Context, admin Caller, id string) (token api.Token, _ error) {
-	err := i.store.Write(context.TODO(), func(tx *store.Tx) (err error) {
-		if token, err = tx.RevokeToken(api.FoldID(id)); err != nil {
+// Revoke ends a token.
+func (t *Tokens) Revoke(ctx context.Context, admin Caller, id string) (token api.Token, _ error) {
+	err := t.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		token, err = tx.RevokeToken(api.FoldID(id))
+		if err != nil {
 			return err
 		}
 		return auditToken(tx, "revoked", token, admin.String())

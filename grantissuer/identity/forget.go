@@ -1,4 +1,4 @@
-package grantissuer
+package identity
 
 import (
 	"context"
@@ -11,23 +11,24 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
-// forgetPerson ends all that a name holds, whether it comes from the identity provider or from a `user` line,
+// Forget ends all that a name holds, whether it comes from the identity provider or from a `user` line,
 // and even after that line was removed.
-func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (api.Person, error) {
+func (p *People) Forget(ctx context.Context, admin Caller, typed string) (api.Person, error) {
 	name := policy.Fold(typed)
-	unknown := refusal.NotFound.Errorf("the gateway knows nobody as %.200q; `gitgrantctl people list` and the Caddyfile name them", typed)
+	unknown := refusal.NotFound.Errorf("the gateway knows nobody as %.200q; "+
+		"`gitgrantctl people list` and the Caddyfile name them", typed)
 	if !policy.ValidUser(name) {
 		return api.Person{}, unknown
 	}
-	traced, err := i.store.HasTraceOf(name)
+	traced, err := p.store.Read(ctx).HasTraceOf(name)
 	if err != nil {
 		return api.Person{}, err
 	}
-	if !traced && !i.InForce().HasUser(name) {
+	if !traced && !p.InForce().HasUser(name) {
 		return api.Person{}, unknown
 	}
 	person := api.Person{Name: name}
-	err = i.store.Write(context.TODO(), func(tx *store.Tx) error {
+	err = p.store.Write(ctx, func(tx *store.Tx) error {
 		stored, err := tx.Person(name)
 		if err == nil {
 			person = stored.Person
@@ -39,7 +40,8 @@ func (i *Issuer) forgetPerson(_ context.Context, admin Caller, typed string) (ap
 			return err
 		}
 		const note = "forgotten; machines and tokens revoked"
-		if err := tx.Audit(api.Entry{Event: api.EventPerson, User: name, By: admin.String(), Note: note}); err != nil {
+		entry := api.Entry{Event: api.EventPerson, User: name, By: admin.String(), Note: note}
+		if err := tx.Audit(entry); err != nil {
 			return err
 		}
 		return tx.ForgetName(name)

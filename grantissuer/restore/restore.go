@@ -1,4 +1,5 @@
-package grantissuer
+// Package restore fills an empty store from a backup, and settles how much access survives that.
+package restore
 
 import (
 	"cmp"
@@ -6,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 
 	"github.com/gofrs/flock"
 
@@ -33,15 +36,15 @@ const (
 	KeepEverything Keep = "everything"
 )
 
-// Restore returns the state of the restored chain, and what was kept. That is everything for the move to
+// Run returns the state of the restored chain, and what was kept. That is everything for the move to
 // PostgreSQL, where the SQLite store is still there, at rest, to show that nothing has happened since the backup.
-func Restore(ctx context.Context, r Restoration) (api.Chain, Keep, error) {
+func (r Restoration) Run(ctx context.Context) (api.Chain, Keep, error) {
 	draft, err := store.OpenDraft(ctx, r.File)
 	if err != nil {
 		return api.Chain{}, r.Keep, err
 	}
 	defer draft.Discard()
-	if _, err := os.Stat(DefaultStore(r.Dir).File); err == nil && r.To.Shared() {
+	if _, err := os.Stat(store.InFolder(r.Dir).File); err == nil && r.To.Shared() {
 		return r.move(ctx, draft)
 	}
 	chain, err := r.fill(ctx, draft)
@@ -58,12 +61,12 @@ func (r Restoration) move(ctx context.Context, draft *store.Draft) (api.Chain, K
 	if !atRest {
 		return api.Chain{}, r.Keep, fmt.Errorf("a gateway is using %s: stop it, and for a move back up again", r.Dir)
 	}
-	origin, err := store.Open(ctx, DefaultStore(r.Dir))
+	origin, err := store.Open(ctx, store.InFolder(r.Dir))
 	if err != nil {
 		return api.Chain{}, r.Keep, fmt.Errorf("%w; move that file away to restore without it", err)
 	}
 	defer origin.Close()
-	current, err := draft.Equals(origin)
+	current, err := draft.Equals(ctx, origin)
 	if err != nil {
 		return api.Chain{}, r.Keep, fmt.Errorf("compare the backup with the SQLite store: %w", err)
 	}
@@ -74,8 +77,9 @@ func (r Restoration) move(ctx context.Context, draft *store.Draft) (api.Chain, K
 	if err != nil || !current {
 		return chain, r.Keep, err
 	}
-	// From now on the old store is out of date, so it must not vouch for the same backup again.
-	return chain, r.Keep, origin.Audit(ctx, api.Entry{Event: api.EventRestore, By: onHost, Note: "moved to PostgreSQL"})
+	// From now on the old store is out of date, so it must not match the same backup again.
+	moved := api.Entry{Event: api.EventRestore, By: identity.OnHost, Note: "moved to PostgreSQL"}
+	return chain, r.Keep, origin.Audit(ctx, moved)
 }
 
 func (r Restoration) fill(ctx context.Context, draft *store.Draft) (api.Chain, error) {
@@ -90,7 +94,7 @@ func (r Restoration) endAccess(tx *store.Tx) error {
 		return err
 	}
 	note := "restored from a backup; access kept: " + cmp.Or(string(r.Keep), "none")
-	if err := tx.Audit(api.Entry{Event: api.EventRestore, By: onHost, Note: note}); err != nil {
+	if err := tx.Audit(api.Entry{Event: api.EventRestore, By: identity.OnHost, Note: note}); err != nil {
 		return err
 	}
 	if r.Keep == KeepEverything {

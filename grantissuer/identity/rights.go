@@ -1,7 +1,8 @@
-package grantissuer
+package identity
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -35,15 +36,16 @@ func (c Caller) Viewer() approval.Viewer {
 	v := approval.Viewer{User: c.User, Admin: c.Admin}
 	switch {
 	case c.Kind == api.StoredLogin:
-		v.CannotDecide = refusal.Denied.Errorf("a stored login cannot decide a request, since an agent may read it" + advice)
+		v.CannotDecide = refusal.Denied.Errorf("a stored login cannot decide a request, since an agent may read " +
+			"it" + advice)
 	case !c.inPerson():
 		v.CannotDecide = refusal.Denied.Errorf("only a person decides a request" + advice)
 	}
 	return v
 }
 
-// scope returns the one user whose machines and records the caller may see, or "" for everybody's.
-func (c Caller) scope() string {
+// Scope returns the one user whose machines and records the caller may see, or "" for everybody's.
+func (c Caller) Scope() string {
 	if c.Admin {
 		return ""
 	}
@@ -70,50 +72,54 @@ func (c Caller) checkMayMint() error {
 	case c.inPerson(), c.Kind == api.FirstAdmin:
 		return nil
 	case c.Kind == api.StoredLogin:
-		return refusal.Denied.Errorf("a stored login cannot make tokens or sign-in links, since an agent may read it; " +
+		return refusal.Denied.Errorf("a stored login cannot make tokens or sign-in links, since an agent may read " +
+			"it; " +
 			"run `gitgrantctl login --approve`")
 	}
 	return refusal.Denied.Errorf("an automation token cannot make tokens or sign-in links; use an admin's own token")
 }
 
 // Authenticate returns the holder of a browser's cookie, or else of a token.
-func (i *Issuer) Authenticate(secret string, cookie bool) (Caller, error) {
-	token, err := i.store.LiveToken(secret)
+func (t *Tokens) Authenticate(ctx context.Context, secret string, cookie bool) (Caller, error) {
+	token, err := t.Store.Read(ctx).LiveToken(secret)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return Caller{}, err
 	}
 	if err != nil || cookie != (token.Kind == api.Console) {
-		return Caller{}, i.refuseToken(secret)
+		return Caller{}, t.refuseToken(ctx, secret)
 	}
-	if err := i.syncPeople(); err != nil {
+	if err := t.People.Sync(ctx); err != nil {
 		return Caller{}, err
 	}
-	if token.User != "" && !i.InForce().HasUser(token.User) {
-		return Caller{}, refusal.Unauthenticated.Errorf("the policy no longer has the user %s; sign in again, or ask an admin", token.User)
+	if token.User != "" && !t.People.InForce().HasUser(token.User) {
+		return Caller{}, refusal.Unauthenticated.Errorf("the policy no longer has the user %s; "+
+			"sign in again, or ask an admin", token.User)
 	}
-	return Caller{token, token.User == "" || i.InForce().IsAdmin(token.User)}, nil
+	return Caller{token, token.User == "" || t.People.InForce().IsAdmin(token.User)}, nil
 }
 
-func (i *Issuer) refuseToken(secret string) error {
-	kind, _ := i.store.KindOfToken(secret) // it only chooses the advice
+func (t *Tokens) refuseToken(ctx context.Context, secret string) error {
+	kind, _ := t.Store.Read(ctx).KindOfToken(secret) // it only chooses the advice
 	if kind == api.FirstAdmin {
-		return refusal.Unauthenticated.Errorf("the first admin token has ended, as it does when an admin signs in; use your own login, " +
-			"or run `caddy gitgrant admin-token` on the gateway's host")
+		return refusal.Unauthenticated.Errorf("the first admin token has ended, as it does when an admin signs in; " +
+			"use your own login, or run `caddy gitgrant admin-token` on the gateway's host")
 	}
-	return refusal.Unauthenticated.Errorf("the token is wrong, expired or revoked; run `gitgrantctl login`, or ask an admin for a new one")
+	return refusal.Unauthenticated.Errorf("the token is wrong, expired or revoked; " +
+		"run `gitgrantctl login`, or ask an admin for a new one")
 }
 
-// guard authenticates the caller of a route, and refuses one whom the route is not for.
-type guard = func(*http.Request) (Caller, error)
+// Guard authenticates the caller of a route, and refuses one whom the route is not for.
+type Guard = func(*http.Request) (Caller, error)
 
-func (i *Issuer) byToken(r *http.Request) (Caller, error) {
-	return i.Authenticate(jsonhttp.BearerOf(r), false)
+// ByToken admits the holder of any token that works.
+func (t *Tokens) ByToken(r *http.Request) (Caller, error) {
+	return t.Authenticate(r.Context(), jsonhttp.BearerOf(r), false)
 }
 
-// byRight admits admins, and other people too, whom the route must then keep to what is theirs.
-func (i *Issuer) byRight(right api.Right) guard {
+// ByRight admits admins, and other people too, whom the route must then keep to what is theirs.
+func (t *Tokens) ByRight(right api.Right) Guard {
 	return func(r *http.Request) (Caller, error) {
-		c, err := i.byToken(r)
+		c, err := t.ByToken(r)
 		if err != nil {
 			return c, err
 		}
@@ -121,17 +127,17 @@ func (i *Issuer) byRight(right api.Right) guard {
 	}
 }
 
-// byMinter admits those who may make a credential that can approve.
-func (i *Issuer) byMinter(r *http.Request) (Caller, error) {
-	c, err := i.byToken(r)
+// ByMinter admits those who may make a credential that can approve.
+func (t *Tokens) ByMinter(r *http.Request) (Caller, error) {
+	c, err := t.ByToken(r)
 	if err != nil {
 		return c, err
 	}
 	return c, c.checkMayMint()
 }
 
-// adminOnly narrows a guard to admins.
-func adminOnly(admit guard) guard {
+// AdminOnly narrows a guard to admins.
+func AdminOnly(admit Guard) Guard {
 	return func(r *http.Request) (Caller, error) {
 		c, err := admit(r)
 		if err == nil && !c.Admin {
@@ -155,7 +161,8 @@ func readRights(typed api.Rights) (api.Rights, error) {
 		}
 	}
 	if rights == nil {
-		return nil, refusal.Invalid.Errorf("an automation token gets only the rights that you name; add --allow with some of %s",
+		return nil, refusal.Invalid.Errorf("an automation token gets only the rights that you name; "+
+			"add --allow with some of %s",
 			api.AllRights)
 	}
 	return rights, nil
