@@ -101,27 +101,6 @@ func (t Target) Send(ctx context.Context, m Message) error {
 	return fmt.Errorf("%w: %s", ErrRefused, resp.Status)
 }
 
-func (m Message) webhook() ([]byte, error) {
-	type data struct {
-		api.Request
-		URL string `json:"url"`
-	}
-	event, request := "request.ended", m.Request
-	switch {
-	case request.Differs != "":
-		event = "merge.differs"
-	case request.State == api.Open:
-		event = "request.opened"
-	}
-	// A command or a tool's arguments are content, like a diff, and a refusal's reason may quote content.
-	request.Text, request.Updates = "", request.Updates[:min(len(request.Updates), 100)]
-	return json.Marshal(struct {
-		Type      string    `json:"type"`
-		Timestamp time.Time `json:"timestamp"`
-		Data      data      `json:"data"`
-	}{event, m.Time.UTC(), data{request, m.Link}})
-}
-
 // slack puts what others wrote in code spans, where it can be neither a link nor a mention.
 func (m Message) slack() ([]byte, error) {
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")

@@ -62,7 +62,7 @@ func (tx *Tx) appendMasked(entry api.Entry) error {
 	if entry.ID == "" {
 		entry.ID = uuid.NewString()
 	}
-	text, err := json.Marshal(entry)
+	text, err := json.Marshal(storeEntry(entry))
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,9 @@ func (r Reader) Records(q api.AuditQuery) ([]api.Record, error) {
 	query := `SELECT seq, entry, hash FROM audit WHERE seq > $1 AND seq < $2 AND written >= $3 AND written < $4
 		AND ($5 = '' OR person = $5) AND ($6 = '' OR repo = $6) AND ($7 = '' OR event = $7) `
 	scan := func(rows *sql.Rows) (record api.Record, _ error) {
-		err := rows.Scan(&record.Seq, jsonColumn[api.Entry]{&record.Entry}, &record.Hash)
+		var entry storedEntry
+		err := rows.Scan(&record.Seq, jsonColumn[storedEntry]{&entry}, &record.Hash)
+		record.Entry = entry.load()
 		return record, err
 	}
 	bound := func(n int64) int64 {

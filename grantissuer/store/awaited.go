@@ -42,7 +42,9 @@ func (r Reader) StillRunning(work string) error {
 // OverdueDecisions returns some of the decisions that nobody is carrying out any more.
 func (r Reader) OverdueDecisions(limit int) ([]Awaited, error) {
 	return all(r, func(rows *sql.Rows) (a Awaited, _ error) {
-		err := rows.Scan(jsonColumn[api.Entry]{&a.Decision}, timeColumn{&a.Seen}, timeColumn{&a.Due})
+		var decision storedEntry
+		err := rows.Scan(jsonColumn[storedEntry]{&decision}, timeColumn{&a.Seen}, timeColumn{&a.Due})
+		a.Decision = decision.load()
 		return a, err
 	}, `SELECT entry, seen, due FROM awaited JOIN audit ON audit.seq = awaited.seq
 		WHERE due <= $1 ORDER BY due LIMIT $2`, r.now(), limit)

@@ -210,7 +210,7 @@ func (v *verification) check(rows *sql.Rows) error {
 	if err := rows.Scan(&stored.Seq, &stored.Hash, &written, &event, &person, &repo, &text); err != nil {
 		return err
 	}
-	var entry api.Entry
+	var entry storedEntry
 	want := v.good.next(text)
 	switch {
 	case stored.Seq != want.Seq:

@@ -44,7 +44,7 @@ func (tx *Tx) ForgetName(name string) error {
 
 // renameInRequests also keeps a retry by the name's next holder from finding a request.
 func (tx *Tx) renameInRequests(name, former string) error {
-	candidates, err := all(tx.Reader, scanJSON[api.Request], `SELECT body FROM requests WHERE body LIKE $1`,
+	candidates, err := all(tx.Reader, scanRequest, `SELECT body FROM requests WHERE body LIKE $1`,
 		`%"`+name+`"%`)
 	if err != nil {
 		return err
@@ -75,5 +75,5 @@ func (r Reader) ForgottenAt(name string) (int64, error) {
 
 // UsableRequests returns the requests that are open or approved.
 func (r Reader) UsableRequests() ([]api.Request, error) {
-	return all(r, scanJSON[api.Request], `SELECT body FROM requests WHERE state IN ('open', 'approved') ORDER BY created`)
+	return all(r, scanRequest, `SELECT body FROM requests WHERE state IN ('open', 'approved') ORDER BY created`)
 }

@@ -19,7 +19,7 @@ type Notice struct {
 
 // AddNotice queues word of a request, whose change the transaction has just audited.
 func (tx *Tx) AddNotice(request api.Request) error {
-	body, err := json.Marshal(maskedRequest(request))
+	body, err := json.Marshal(storeRequest(maskedRequest(request)))
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,9 @@ func (tx *Tx) DropNotices(target string) error {
 // DueNotice returns a target's oldest notice, if it is due. Later ones wait behind it, so they stay in order.
 func (r Reader) DueNotice(target string) (Notice, error) {
 	n, err := one(r, func(rows *sql.Rows) (n Notice, _ error) {
-		err := rows.Scan(&n.Target, &n.Seq, jsonColumn[api.Request]{&n.Request}, &n.Attempts, timeColumn{&n.Due})
+		var body storedRequest
+		err := rows.Scan(&n.Target, &n.Seq, jsonColumn[storedRequest]{&body}, &n.Attempts, timeColumn{&n.Due})
+		n.Request = body.load()
 		return n, err
 	}, `SELECT target, seq, body, attempts, due FROM notices WHERE target = $1 ORDER BY seq LIMIT 1`, target)
 	if n.Due.After(r.clock()) {

@@ -12,7 +12,7 @@ import (
 
 // AddRequest opens a request that retries find by key.
 func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detail) error {
-	body, err := json.Marshal(maskedDetails(details))
+	body, err := json.Marshal(convert(maskedDetails(details), storeDetail))
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (tx *Tx) AddRequest(request api.Request, key string, details []review.Detai
 
 // SaveRequest stores a changed request.
 func (tx *Tx) SaveRequest(request api.Request) error {
-	body, err := json.Marshal(maskedRequest(request))
+	body, err := json.Marshal(storeRequest(maskedRequest(request)))
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (tx *Tx) RetireRequest(id string) error {
 
 // Request finds a request by id.
 func (r Reader) Request(id string) (api.Request, error) {
-	return one(r, scanJSON[api.Request], `SELECT body FROM requests WHERE id = $1`, id)
+	return one(r, scanRequest, `SELECT body FROM requests WHERE id = $1`, id)
 }
 
 // RequestIsOpen is the cheap question that a waiting push keeps asking.
@@ -55,18 +55,19 @@ func (r Reader) RequestIsOpen(id string, at time.Time) (bool, error) {
 
 // LiveRequest finds the request that a retry joins.
 func (r Reader) LiveRequest(key string) (api.Request, error) {
-	return one(r, scanJSON[api.Request], `SELECT body FROM requests WHERE live_key = $1`, key)
+	return one(r, scanRequest, `SELECT body FROM requests WHERE live_key = $1`, key)
 }
 
 // RequestDetails returns what approvers see of a push.
 func (r Reader) RequestDetails(id string) ([]review.Detail, error) {
-	return one(r, scanJSON[[]review.Detail], `SELECT body FROM request_details WHERE id = $1`, id)
+	stored, err := one(r, scanJSON[[]storedDetail], `SELECT body FROM request_details WHERE id = $1`, id)
+	return convert(stored, storedDetail.load), err
 }
 
 // OpenRequests returns the requests that wait for people, oldest first.
 func (r Reader) OpenRequests(at time.Time) ([]api.Request, error) {
 	const query = `SELECT body FROM requests WHERE state = 'open' AND expires > $1 ORDER BY created`
-	return all(r, scanJSON[api.Request], query, millis(at))
+	return all(r, scanRequest, query, millis(at))
 }
 
 // errEnough ends a scan of rows early.
@@ -79,7 +80,7 @@ func (r Reader) LatestRequests(limit int, wanted func(api.Request) bool) ([]api.
 		if len(requests) >= limit {
 			return errEnough
 		}
-		request, err := scanJSON[api.Request](rows)
+		request, err := scanRequest(rows)
 		if err == nil && wanted(request) {
 			requests = append(requests, request)
 		}
@@ -94,7 +95,7 @@ func (r Reader) LatestRequests(limit int, wanted func(api.Request) bool) ([]api.
 // OverdueRequests returns the open or approved requests whose time has run out.
 func (r Reader) OverdueRequests(at time.Time) ([]api.Request, error) {
 	const query = `SELECT body FROM requests WHERE state IN ('open', 'approved') AND expires <= $1`
-	return all(r, scanJSON[api.Request], query, millis(at))
+	return all(r, scanRequest, query, millis(at))
 }
 
 // CountOpenRequests counts those of one machine, or of all.

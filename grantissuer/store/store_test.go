@@ -42,6 +42,8 @@ var suite = map[string]func(*testing.T, func() Location){
 	"vouchers, tokens and people":                  testIdentity,
 	"notices keep their order":                     testNotices,
 	"keys take over and retire":                    testKeys,
+	"a cancelled caller leaves a hung database":    testCancel,
+	"requests are filtered before they are cut":    testLatestRequests,
 }
 
 func TestOnSQLite(t *testing.T) {
