@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,7 +116,20 @@ func TestKeysRotateWithNoFailedRequest(t *testing.T) {
 	if lead := time.Until(next.Active); lead < 30*time.Second {
 		t.Fatalf("the key signs %s after it is published", lead)
 	}
-	for time.Since(next.Active) < 3*time.Second {
+	for _, issuer := range w.Fleet[:2] {
+		eventually(t, "the new key on each issuer", func() bool {
+			return strings.Contains(w.get("https://"+issuer.Listen+grant.JWKSPath), next.ID)
+		})
+	}
+
+	// The rest of the lead is skipped. The endpoints then meet the key with less notice than they are promised.
+	db, err := sql.Open("pgx", options.Postgres)
+	must(t, err)
+	defer db.Close()
+	active := time.Now().Add(time.Second)
+	_, err = db.Exec(`UPDATE signing_keys SET active = $1 WHERE id = $2`, active.UnixMilli(), next.ID)
+	must(t, err)
+	for time.Since(active) < 3*time.Second {
 		w.agent().git("ls-remote", w.RepoURL(payAPI))
 		time.Sleep(200 * time.Millisecond)
 	}
