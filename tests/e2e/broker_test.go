@@ -90,7 +90,7 @@ func TestBrokerCommitsAsItsPerson(t *testing.T) {
 	b.git("fsck", "--full")
 }
 
-// Fault 41.
+// Nothing that a sandbox writes into the project makes the broker run code or leave the project.
 func TestBrokerTrustsNothingInTheProject(t *testing.T) {
 	b := newBrokered(t)
 	write(t, b.Path("outside", "x"), "outside")

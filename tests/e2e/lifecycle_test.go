@@ -19,19 +19,18 @@ import (
 	"github.com/gitgrant/gitgrant/tests/stack"
 )
 
-// Fault 21.
+// Each wait line reaches git while the push is held, though Caddy is told to compress everything.
 func TestWaitLinesGetThroughCompression(t *testing.T) {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Site += "\nencode gzip {\nmatch {\nheader Content-Type *\n}\n}" })
 	clone := w.clone(payAPI)
 	clone.commit("large", noise(20<<20))
 	push := clone.background("push", "origin", "main")
-	push.says("5m0s left")
-	push.says("4m5")
+	eventually(t, "a second wait line", func() bool { return strings.Count(push.output(), "s left (request") >= 2 })
 	w.approve()
 	push.succeeds()
 }
 
-// Fault 18.
+// A request outlives the git that opened it, and the same push again joins it instead of opening another.
 func TestRetryJoinsTheRequestOfAKilledGit(t *testing.T) {
 	w := newWorld(t, nil)
 	clone := w.clone(payAPI)
@@ -63,14 +62,14 @@ func TestRetryJoinsTheRequestOfAKilledGit(t *testing.T) {
 	first.says("waiting")
 	second.says("waiting")
 	w.approve()
-	if (first.cmd.Wait() == nil) == (second.cmd.Wait() == nil) {
+	if (first.wait() == nil) == (second.wait() == nil) {
 		t.Fatalf("not exactly one succeeded:\n%s\n%s", first.output(), second.output())
 	}
 	contains(t, first.output()+second.output(), "another run of this push used the approval")
 	equal(t, "pushes upstream", w.GitHub.Count("push"), 3)
 }
 
-// Fault 19.
+// An approval is for exact updates, so it does not pass once the branch has moved.
 func TestApprovalDoesNotFollowAMovedBranch(t *testing.T) {
 	w := newWorld(t, nil)
 	clone := w.clone(payAPI)
@@ -83,7 +82,7 @@ func TestApprovalDoesNotFollowAMovedBranch(t *testing.T) {
 	equal(t, "main", w.upstream().ref("main"), moved)
 }
 
-// Faults 24 and 25.
+// A held push goes on waiting through a reload, and its request survives a stop of the gateway.
 func TestHoldAcrossReloadAndStop(t *testing.T) {
 	w := newWorld(t, nil)
 	clone := w.clone(payAPI)
@@ -177,7 +176,7 @@ func TestAuditRecordsJoinTheLog(t *testing.T) {
 	contains(t, err.Error(), "was changed")
 }
 
-// Property 4.
+// Nothing is granted while the audit record cannot be written (property 4).
 func TestNoAuditRecordNoGrant(t *testing.T) {
 	w := newWorld(t, nil)
 	clone, db := w.clone(payAPI), w.database()

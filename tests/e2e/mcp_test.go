@@ -124,7 +124,7 @@ func (c mcpClient) send(tool, args string) {
 
 func (c mcpClient) answer(fails bool, want string) string {
 	c.t.Helper()
-	answer := <-c.answers
+	answer := receive(c.t, "the tool's answer", c.answers)
 	contains(c.t, answer.Text, want)
 	equal(c.t, "failure of "+answer.Text, answer.Failed, fails)
 	lacks(c.t, answer.Text, standin.TokenMarker)

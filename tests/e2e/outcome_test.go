@@ -95,7 +95,7 @@ func TestOutcomeOfAKilledToolCallIsReadBack(t *testing.T) {
 		clone.git("push", "origin", "HEAD:refs/heads/agent/x")
 		open := func() { tools.send("pr_create", inPayAPI+`,"head":"agent/x","title":"A"`) }
 		w.killAt(w.Gateway, "/pulls", true, open)
-		tools.answer(true, "")
+		tools.answer(true, "cannot be reached")
 		contains(t, w.lateOutcome(2*time.Minute).Note, "unknown")
 
 		merge := func() {
@@ -103,11 +103,11 @@ func TestOutcomeOfAKilledToolCallIsReadBack(t *testing.T) {
 			w.approve()
 		}
 		w.killAt(w.Gateway, "/merge", false, merge)
-		tools.answer(true, "")
+		tools.answer(true, "cannot be reached")
 		equal(t, "result", w.lateOutcome(2 * time.Minute).Updates[0].Result, review.Unchanged)
 
 		w.killAt(w.Gateway, "/merge", true, merge)
-		tools.answer(true, "")
+		tools.answer(true, "cannot be reached")
 		landed := w.lateOutcome(0).Updates[0]
 		equal(t, "result", landed.Result, review.Landed)
 		equal(t, "the new value", string(landed.New), w.upstream().ref("main"))

@@ -59,7 +59,7 @@ func TestRestoreRevivesNothing(t *testing.T) {
 		w.fails(w.Base, "wrong, used or expired", "gitgrantctl", "login", "--ca-file", w.Path("ca.pem"), link)
 		_, err := h.client.Enroll(t.Context(), invitation.Token, "again")
 		contains(t, fmt.Sprint(err), "wrong, used or expired")
-		h.expect(h.request(fetchPost, spent, fetchBody(before)), 401, "")
+		h.expect(h.request(fetchPost, spent, fetchBody(before)), 401, "kid is not a key of the issuer")
 		w.regainAdmin()
 		equal(t, "the approval", ctl[api.Request](w, "approvals", "show", request.ID).State, api.Expired)
 	}

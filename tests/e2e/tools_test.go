@@ -16,7 +16,7 @@ const (
 	firstPull = inPayAPI + `,"number":1`
 )
 
-// Fault 40.
+// A merge through a tool meets the hold on its base, as a push would.
 func TestFromCloneToAHeldMerge(t *testing.T) {
 	for name, options := range map[string]stack.Options{"together": {}, "apart": {Split: true}} {
 		t.Run(name, func(t *testing.T) {
