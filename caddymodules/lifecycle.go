@@ -162,7 +162,7 @@ func (a *App) startEndpoints(local *grantissuer.State) error {
 		h.log.Info("git endpoint started", zap.String("url", a.PublicURL), zap.Strings("upstreams", origins),
 			zap.String("max_push_size", humanize.IBytes(uint64(h.endpoint.Limits.PushSize))), zap.String("jwks_url", config.Verifier.Issuer+grant.JWKSPath))
 	}
-	a.running.forIssuer = jsonhttp.Server{ServeMux: http.NewServeMux(), Log: a.log}
+	a.running.forIssuer = jsonhttp.Server{ServeMux: http.NewServeMux(), Log: a.log.Sugar()}
 	if local == nil && config.Issuer != nil {
 		peer.ServeForge(a.running.forIssuer, a.Issuer.secret, a.running.endpoint.Forge())
 	}

@@ -28,7 +28,7 @@ func (i *Issuer) route() {
 		Strangers: i.state.rates, Tokens: i.tokens, People: i.people, Machines: i.machines, Approvals: i.approvals,
 		Audit: i.state.audit, Simulator: i.reporter, SSO: i.config.SSO, Log: i.config.Log,
 	})
-	s := jsonhttp.Server{ServeMux: http.NewServeMux(), Log: i.config.Log}
+	s := jsonhttp.Server{ServeMux: http.NewServeMux(), Log: i.config.Log.Sugar()}
 	i.routes = s
 	s.HandleFunc("GET "+grant.JWKSPath, i.state.keys.ServeJWKS)
 

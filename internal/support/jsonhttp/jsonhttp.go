@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.uber.org/zap"
-
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
@@ -34,10 +32,15 @@ type Route[In, Out any] struct {
 // None is the body of a call that takes or gives nothing.
 type None struct{}
 
+// Logger is the part of zap's SugaredLogger that a Server uses. Clients import this package, and need not link zap.
+type Logger interface {
+	Errorw(message string, keysAndValues ...any)
+}
+
 // Server serves routes.
 type Server struct {
 	*http.ServeMux
-	Log *zap.Logger
+	Log Logger
 }
 
 // Route returns the server's handler, or nil where it has no route for the request.
@@ -70,7 +73,7 @@ func Handle[Caller, In, Out any](s Server, route Route[In, Out], authenticate fu
 		worded, ok := refusal.As(err)
 		if !ok {
 			if r.Context().Err() == nil {
-				s.Log.Error("call failed", zap.String("route", route.Path), zap.Error(err))
+				s.Log.Errorw("call failed", "route", route.Path, "error", err)
 			}
 			worded = &refusal.Error{
 				Message: "the gateway failed and granted nothing; try again, or ask its operator to read the log",
