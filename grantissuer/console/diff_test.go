@@ -39,6 +39,9 @@ func TestSplitDiff(t *testing.T) {
 
 // An approver sees every added line whole, however it is coloured.
 func FuzzDiff(f *testing.F) {
+	if files := splitDiff(sampleDiff); len(files) != 3 || len(files[0].render()) == 0 {
+		f.Fatalf("the seed is shown as %+v", files)
+	}
 	f.Add(sampleDiff)
 	f.Fuzz(func(t *testing.T, diff string) {
 		for _, file := range splitDiff(diff) {

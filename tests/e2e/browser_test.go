@@ -84,10 +84,10 @@ func (b browser) write(selector, text string) {
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
-// signIn uses a one-time link.
-func (b browser) signIn(user string) {
+// signInAsGrace uses a one-time link.
+func (b browser) signInAsGrace() {
 	b.t.Helper()
-	b.open(b.link(user))
+	b.open(b.link("grace"))
 	b.shows("Sign in with the link")
 	b.click("#use-link")
 	b.shows("Waiting for a decision")

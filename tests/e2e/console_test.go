@@ -69,7 +69,7 @@ func TestApproverDecidesInTheBrowser(t *testing.T) {
 	b.shows("denied")
 
 	admin := w.browser()
-	admin.signIn("grace")
+	admin.signInAsGrace()
 	admin.open("audit")
 	admin.shows("The chain is intact")
 	admin.look("audit")
@@ -103,7 +103,7 @@ func TestConsoleShowsHostileTextAsText(t *testing.T) {
 	push := clone.background("push", "--force", "origin", "HEAD:refs/heads/"+ref, "HEAD:odd/rewritten", ":odd/gone")
 	request := w.request()
 
-	b.signIn("grace")
+	b.signInAsGrace()
 	for _, path := range []string{"", "audit", "requests/" + request.ID} {
 		b.open(path)
 		b.shows(ref)
@@ -127,7 +127,7 @@ func TestConsoleOpensAPushOf5000Files(t *testing.T) {
 	}
 	clone.commit("last.txt", "last")
 	push := clone.background("push", "origin", "main")
-	b.signIn("grace")
+	b.signInAsGrace()
 	b.open("requests/" + w.request().ID)
 	b.shows("5,001 files changed")
 	b.do(chromedp.SendKeys(chromedp.CSS(".filter"), "file4999"))

@@ -20,8 +20,8 @@ type pulls struct {
 	tools       mcpClient
 }
 
-func numberedLines(count int) (text string) {
-	for n := range count {
+func numberedLines() (text string) {
+	for n := range 30 {
 		text += fmt.Sprintln("line", n)
 	}
 	return text
@@ -31,7 +31,7 @@ func newPulls(t *testing.T, rules string) pulls {
 	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Policy = rules + stack.DemoPolicy })
 	p := pulls{world: w, other: w.at(w.Direct, w.Path("other")), tools: w.mcp(w.Agent, "gitgrant", "mcp")}
 	w.run(w.Direct, "git", "clone", "--quiet", w.RepoURL(payAPI), p.other.dir)
-	p.moveMain("examples/limits.yml", numberedLines(30))
+	p.moveMain("examples/limits.yml", numberedLines())
 	p.work = w.clone(payAPI)
 	return p
 }
@@ -59,7 +59,7 @@ func TestMergeIsJudgedOnItsResult(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
 		p := newPulls(t, "rule deploy {\nbranches main\npaths deploy/\ndeny\n}\n")
 		p.work.commit("notes.txt", "notes\n")
-		p.work.commit("examples/limits.yml", numberedLines(30)+"unlimited\n")
+		p.work.commit("examples/limits.yml", numberedLines()+"unlimited\n")
 		p.open()
 		p.other.git("mv", "examples", "deploy")
 		base := p.moveMain("moved.txt", "moved\n")
@@ -103,7 +103,7 @@ func TestMergeIsJudgedByItsMethod(t *testing.T) {
 func TestMergeApprovalStandsOnlyForTheSamePatch(t *testing.T) {
 	eachMethod(t, func(t *testing.T, method string) {
 		p := newPulls(t, "")
-		p.work.commit("examples/limits.yml", numberedLines(30)+"unlimited\n")
+		p.work.commit("examples/limits.yml", numberedLines()+"unlimited\n")
 		p.open()
 		p.tools.send("pr_merge", by(method))
 		first := p.request()
@@ -114,7 +114,7 @@ func TestMergeApprovalStandsOnlyForTheSamePatch(t *testing.T) {
 		if second.ID == first.ID || !strings.Contains(second.Details[0].Diff, "deploy/limits.yml") {
 			t.Fatalf("the approval of %s stands for another patch", first.ID)
 		}
-		base := p.moveMain("deploy/limits.yml", "a new first line\n"+numberedLines(30))
+		base := p.moveMain("deploy/limits.yml", "a new first line\n"+numberedLines())
 		p.approve()
 		p.tools.answer(false, `"merged":true`)
 		equal(t, "the old value", string(p.lastOutcome().Old), base)
@@ -140,7 +140,7 @@ func TestMergeThatDiffersIsRecordedAndAnnounced(t *testing.T) {
 	}))
 	t.Cleanup(target.Close)
 	p := newPulls(t, "notify slack "+target.URL+"\nrule open {\nbranches main\nrepos acme/pay-api\nallow\n}\n")
-	p.work.commit("examples/limits.yml", numberedLines(30)+"unlimited\n")
+	p.work.commit("examples/limits.yml", numberedLines()+"unlimited\n")
 	p.open()
 	p.other.git("mv", "examples", "deploy")
 	base := p.other.commit("moved.txt", "moved\n")

@@ -53,7 +53,7 @@ func TestConsoleShowsEachCommitAndAsksBeforeACutDiff(t *testing.T) {
 	push := clone.background("push", "origin", "main")
 	request := w.request()
 
-	b.signIn("grace")
+	b.signInAsGrace()
 	b.open("requests/" + request.ID)
 	b.shows("The diff is cut")
 	b.shows("here for one commit")

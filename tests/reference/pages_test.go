@@ -152,7 +152,8 @@ func TestReadmeListsEveryPage(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
-	for _, page := range append(files(t, ".md", "docs"), "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md") {
+	pages := append(files(t, ".md", "docs"), "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md")
+	for _, page := range pages {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {
