@@ -15,7 +15,8 @@ const maxComment = 1000
 
 // Vote records the viewer's approval or denial. A denial also takes back an approval that is still unused.
 func (d *Desk) Vote(ctx context.Context, v Viewer, ballot api.Ballot) (request api.Request, _ error) {
-	vote := api.Vote{User: v.User, Approve: ballot.Approve, Comment: strings.TrimSpace(ballot.Comment), Time: d.Now().UTC()}
+	comment := strings.TrimSpace(ballot.Comment)
+	vote := api.Vote{User: v.User, Approve: ballot.Approve, Comment: comment, Time: d.Now().UTC()}
 	if len(vote.Comment) > maxComment {
 		return request, refusal.Invalid.Errorf("the comment is over %d bytes; shorten it", maxComment)
 	}

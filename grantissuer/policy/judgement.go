@@ -186,7 +186,8 @@ func (j *Judgement) Record() api.Entry {
 		Op: j.Op, Tool: j.Tool, Text: safetext.Cut(j.Text.Recorded, maxRecordedText), Role: j.Role, Ruling: j.Ruling,
 	}
 	for _, ref := range j.Refs {
-		entry.Updates = append(entry.Updates, api.UpdateEntry{Update: ref.Update, Change: ref.Change, Ruling: ref.Ruling})
+		update := api.UpdateEntry{Update: ref.Update, Change: ref.Change, Ruling: ref.Ruling}
+		entry.Updates = append(entry.Updates, update)
 	}
 	switch {
 	case j.Refused():

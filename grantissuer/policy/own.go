@@ -74,7 +74,8 @@ func (p PushPolicy) anyonesRules() []*rule {
 
 // guarded reports whether no rule lets any agent change the branch freely. In doubt it says no.
 func (p PushPolicy) guarded(branch gitwire.RefName, rules []*rule) bool {
-	return !slices.ContainsFunc([]review.Change{review.Create, review.Update, review.Force}, func(change review.Change) bool {
+	gaining := []review.Change{review.Create, review.Update, review.Force}
+	return !slices.ContainsFunc(gaining, func(change review.Change) bool {
 		return p.freely(branch.Short(), change, rules)
 	})
 }

@@ -67,12 +67,15 @@ func TestGuardedBranches(t *testing.T) {
 		"free to an author":    {[]Rule{allow(Rule{Authors: words{"bot@*"}})}, false},
 		"harmless paths":       {[]Rule{allow(Rule{Paths: words{"docs/**"}})}, true},
 		"paths that are held":  {[]Rule{allow(Rule{Paths: words{".github/**"}})}, false},
-		"paths held there too": {[]Rule{hold(Rule{Name: "h", Branches: release}), allow(Rule{Paths: words{"*.yml"}})}, true},
+		"paths held there too": {
+			[]Rule{hold(Rule{Name: "h", Branches: release}), allow(Rule{Paths: words{"*.yml"}})}, true,
+		},
 	} {
 		p := mustCompile(t, append([]Rule{workflows, ownRule}, c.rules...)...).ForPush(ada)
 		branches := []gitwire.RefName{"refs/heads/agent/bo/x", "refs/heads/release/1", "refs/tags/v1"}
 		got := p.Exemption([]review.RefFacts{pushTo("agent/ada/x", review.Create)}, branches)
-		if want := map[bool]string{true: "[refs/heads/release/1]", false: "[]"}[c.guarded]; fmt.Sprint(got.Guarded) != want {
+		want := map[bool]string{true: "[refs/heads/release/1]", false: "[]"}[c.guarded]
+		if fmt.Sprint(got.Guarded) != want {
 			t.Errorf("%s: got %v", name, got.Guarded)
 		}
 	}
@@ -105,7 +108,8 @@ func TestForceUnderAHoldOnContent(t *testing.T) {
 	} {
 		ref := pushTo("x", review.Force)
 		ref.Files = []review.File{{Path: "ci/job"}}
-		got := mustCompile(t, hold(Rule{Name: "ci", Paths: words{"ci"}}), ofRef).ForPush(ada).Decide(&review.Facts{}, ref)
+		rules := mustCompile(t, hold(Rule{Name: "ci", Paths: words{"ci"}}), ofRef).ForPush(ada)
+		got := rules.Decide(&review.Facts{}, ref)
 		if fmt.Sprint(got.Effect, " ", got.Rules, " ", len(termsOf(got).Needs)) != want {
 			t.Errorf("want %s, got %+v", want, got)
 		}
@@ -130,7 +134,8 @@ func TestWorkflowsThatCannotLandAreRefused(t *testing.T) {
 		subject.Repo.Workflows = c.access
 		ref := pushTo("main", review.Update)
 		ref.Commits, ref.ByMerge = []int{0}, c.isAsMerge
-		facts := &review.Facts{Commits: []review.Commit{{New: c.isNew, Files: []review.File{{Path: ".github/workflows/a"}}}}}
+		commit := review.Commit{New: c.isNew, Files: []review.File{{Path: ".github/workflows/a"}}}
+		facts := &review.Facts{Commits: []review.Commit{commit}}
 		got := mustCompile(t, hold(Rule{Name: "all", Workflows: c.named})).ForPush(subject).Decide(facts, ref)
 		if got.Held() != (c.want == "") || !strings.Contains(got.Reason, c.want) {
 			t.Errorf("%+v: got %+v", c, got)

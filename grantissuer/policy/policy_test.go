@@ -132,7 +132,10 @@ func TestDecisions(t *testing.T) {
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Change: review.Force}, "allow own"},
 		{api.Scenario{Ref: "refs/heads/agent/bo/x"}, "deny "},
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{"a", ".github/workflows/x"}}, "hold own ci"},
-		{api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{".github/workflows/x"}, Change: review.Force}, "hold ci own"},
+		{
+			api.Scenario{Ref: "refs/heads/agent/ada/x", Paths: words{".github/workflows/x"}, Change: review.Force},
+			"hold ci own",
+		},
 		{api.Scenario{Ref: "refs/heads/main", Paths: words{".github/workflows/x"}, Change: review.Force}, "deny ci"},
 		{api.Scenario{Ref: "refs/heads/agent/ada/x", Secret: "github-pat"}, "deny "},
 		{api.Scenario{Ref: "refs/heads/main", Paths: words{"docs/a"}}, "allow docs"},
@@ -212,10 +215,11 @@ func TestOneRequestMeetsEveryRule(t *testing.T) {
 	decide := func(ref gitwire.RefName) Decision {
 		return p.ForPush(ada).Decide(&review.Facts{}, review.RefFacts{Update: gitwire.Update{Ref: ref}, Change: review.Create})
 	}
-	if terms := termsOf(decide("refs/heads/a")); terms.Ticket || terms.Timeout != 5*time.Minute || terms.ValidFor != time.Hour {
+	terms := termsOf(decide("refs/heads/a"))
+	if terms.Ticket || terms.Timeout != 5*time.Minute || terms.ValidFor != time.Hour {
 		t.Errorf("got %+v", terms)
 	}
-	terms := termsOf(decide("refs/heads/a"), decide("refs/heads/b"))
+	terms = termsOf(decide("refs/heads/a"), decide("refs/heads/b"))
 	if !terms.Ticket || terms.Timeout != 24*time.Hour || terms.ValidFor != time.Minute || terms.Needs.String() != "leads and 2 of leads or owner" {
 		t.Errorf("got %+v", terms)
 	}

@@ -74,7 +74,8 @@ func (r Rule) Subject() grant.Op {
 
 func (r *rule) checkSubject() *ConfigError {
 	if !slices.Contains(subjects, r.On) {
-		return fault(string(r.On), "a rule is on %s, not on %q", english.OxfordWordSeries(asStrings(subjects), "or"), r.On)
+		known := english.OxfordWordSeries(asStrings(subjects), "or")
+		return fault(string(r.On), "a rule is on %s, not on %q", known, r.On)
 	}
 	var taken []string
 	misplaced := ""
