@@ -34,7 +34,7 @@ func (i *Issuer) route() {
 
 	jsonhttp.Handle(s, api.SignInOptions, i.state.rates.ByStranger, i.options)
 	jsonhttp.Handle(s, api.Login, i.state.rates.ByStranger, i.tokens.Login)
-	jsonhttp.Handle(s, api.Enroll, i.machines.ByAnyKey, i.machines.Enrol)
+	jsonhttp.Handle(s, api.Enrol, i.machines.ByAnyKey, i.machines.Enrol)
 	jsonhttp.Handle(s, api.RetireKey, i.machines.ByAnyKey, i.machines.RetireKey)
 
 	jsonhttp.Handle(s, api.OpenSession, i.machines.ByKey, i.machines.OpenSession)
@@ -50,11 +50,11 @@ func (i *Issuer) route() {
 	jsonhttp.Handle(s, api.ShowRequest, viewer, i.approvals.Show)
 	jsonhttp.Handle(s, api.CastVote, viewer, i.approvals.Vote)
 	jsonhttp.Handle(s, api.CreateLink, i.tokens.ByMinter, i.tokens.CreateLink)
-	jsonhttp.Handle(s, api.RenewMachine, i.tokens.ByRight(api.RightEnroll), i.machines.Renew)
+	jsonhttp.Handle(s, api.RenewMachine, i.tokens.ByRight(api.RightEnrol), i.machines.Renew)
 	jsonhttp.Handle(s, api.Logout, i.tokens.ByToken, i.tokens.Logout)
 
 	admin := func(right api.Right) identity.Guard { return identity.AdminOnly(i.tokens.ByRight(right)) }
-	jsonhttp.Handle(s, api.Invite, admin(api.RightEnroll), i.tokens.Invite)
+	jsonhttp.Handle(s, api.Invite, admin(api.RightEnrol), i.tokens.Invite)
 	jsonhttp.Handle(s, api.ListMachines, admin(api.RightList), i.machines.List)
 	jsonhttp.Handle(s, api.RevokeMachine, admin(api.RightRevoke), i.machines.Revoke)
 	jsonhttp.Handle(s, api.ListRepos, admin(api.RightList), i.reporter.ListRepos)

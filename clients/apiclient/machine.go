@@ -89,14 +89,14 @@ func withKey[In, Out any](ctx context.Context, m *Machine, token string, route j
 // Close ends the idle connections.
 func (m *Machine) Close() { m.close() }
 
-// Enroll registers the key.
-func (m *Machine) Enroll(ctx context.Context, token, name string) (api.Machine, error) {
-	return m.Register(ctx, api.EnrollRequest{Token: token, Name: name})
+// Enrol registers the key.
+func (m *Machine) Enrol(ctx context.Context, token, name string) (api.Machine, error) {
+	return m.Register(ctx, api.EnrolRequest{Token: token, Name: name})
 }
 
-// Register is Enroll with all that a request can say.
-func (m *Machine) Register(ctx context.Context, req api.EnrollRequest) (api.Machine, error) {
-	return withKey(ctx, m, "", api.Enroll, req)
+// Register is Enrol with all that a request can say.
+func (m *Machine) Register(ctx context.Context, req api.EnrolRequest) (api.Machine, error) {
+	return withKey(ctx, m, "", api.Enrol, req)
 }
 
 // Retire revokes the key, and reports whether the gateway knew it.

@@ -25,7 +25,7 @@ func rootCommand() *cobra.Command {
 		},
 	}
 	root.PersistentFlags().StringVar(&home, "home", "", "the service's folder (default: $"+local.EnvHome+", your own enrolment's, or the machine service's)")
-	root.AddCommand(enrollCommand(), serviceCommand(), statusCommand(), envCommand(), runCommand(),
+	root.AddCommand(enrolCommand(), serviceCommand(), statusCommand(), envCommand(), runCommand(),
 		installCommand(), uninstallCommand(), doctorCommand(), mcpCommand(), hookCommand(), brokerCommand())
 	return root
 }

@@ -81,10 +81,10 @@ func (g *gateway) refused(err error, text string) {
 	}
 }
 
-func (g *gateway) invite(user string) api.EnrollRequest {
+func (g *gateway) invite(user string) api.EnrolRequest {
 	invitation, err := g.tokens.Invite(g.Context(), grace, api.InviteRequest{User: user, TTL: time.Hour})
 	g.must(err)
-	return api.EnrollRequest{Token: invitation.Token}
+	return api.EnrolRequest{Token: invitation.Token}
 }
 
 // enrol returns a new machine of the user, and its key.

@@ -47,7 +47,7 @@ func (ms *Machines) keyExpiry() time.Time {
 }
 
 // Enrol registers a key for a one-time token, a confirmed code or a workload's token.
-func (ms *Machines) Enrol(ctx context.Context, thumbprint string, req api.EnrollRequest) (api.Machine, error) {
+func (ms *Machines) Enrol(ctx context.Context, thumbprint string, req api.EnrolRequest) (api.Machine, error) {
 	machine := api.Machine{ID: api.NewID("m-"), Name: shortName(req.Name), Enrolled: ms.Now().UTC()}
 	token := strings.TrimSpace(req.Token)
 	if strings.Count(token, ".") == 2 {
@@ -97,7 +97,7 @@ func addMachine(tx *store.Tx, m api.Machine, thumbprint, note string) error {
 	if err := tx.AddMachine(m, thumbprint); err != nil {
 		return err
 	}
-	return tx.Audit(api.Entry{Event: api.EventEnroll, User: m.User, Machine: m.ID, Note: note})
+	return tx.Audit(api.Entry{Event: api.EventEnrol, User: m.User, Machine: m.ID, Note: note})
 }
 
 func shortName(name string) string { return safetext.Cut(safetext.Line(name), 100) }
@@ -187,6 +187,6 @@ func (ms *Machines) Renew(ctx context.Context, c Caller, renewal api.Renewal) (a
 		if err := tx.SetMachineExpiry(m.ID, expires); err != nil {
 			return err
 		}
-		return tx.Audit(api.Entry{Event: api.EventEnroll, User: m.User, Machine: m.ID, By: c.String(), Note: note})
+		return tx.Audit(api.Entry{Event: api.EventEnrol, User: m.User, Machine: m.ID, By: c.String(), Note: note})
 	})
 }

@@ -202,7 +202,9 @@ func TestWorkloadEnrolsWithItsPlatformsToken(t *testing.T) {
 	}))
 	defer runner.Close()
 	job := w.Base.With("GITGRANT_HOME="+w.Path("job"), "ACTIONS_ID_TOKEN_REQUEST_URL="+runner.URL+"/?api-version=2", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=runner")
-	enroll := []string{"enroll", "--replace", "--github-actions", "--no-socket", "--ca-file", w.Path("ca.pem"), w.Gateway.URL}
+	enrol := []string{
+		"enroll", "--replace", "--github-actions", "--no-socket", "--ca-file", w.Path("ca.pem"), w.Gateway.URL,
+	}
 
 	for want, refused := range map[string]string{
 		"its claim repository_owner_id meets no": token(jwt.MapClaims{"repository_owner_id": 43}),
@@ -213,20 +215,20 @@ func TestWorkloadEnrolsWithItsPlatformsToken(t *testing.T) {
 		"failed to verify signature":             token(nil) + "AAAA",
 	} {
 		next.Store(refused)
-		w.fails(job, want, "gitgrant", enroll...)
+		w.fails(job, want, "gitgrant", enrol...)
 	}
 	w.run(w.Gateway.Env(), "caddy", "gitgrant", "backup", "backup.db")
 	next.Store(token(jwt.MapClaims{"iat": time.Now().Unix()}))
-	contains(t, w.run(job, "gitgrant", enroll...), "Enrolled as ci")
-	w.fails(job, "was already used", "gitgrant", enroll...)
+	contains(t, w.run(job, "gitgrant", enrol...), "Enrolled as ci")
+	w.fails(job, "was already used", "gitgrant", enrol...)
 	w.wired(job).git("clone", w.RepoURL(payAPI))
 	equal(t, "user", w.records(api.EventGrant)[0].User, "ci")
 
 	// The backup does not know that the token was used.
 	w.restore("backup.db")
-	w.fails(job, "older than the gateway's last restore", "gitgrant", enroll...)
+	w.fails(job, "older than the gateway's last restore", "gitgrant", enrol...)
 	next.Store(token(jwt.MapClaims{"iat": time.Now().Unix() + 1}))
-	w.run(job, "gitgrant", enroll...)
+	w.run(job, "gitgrant", enrol...)
 
 	w.Gateway.Policy = strings.Replace(w.Gateway.Policy, "claim repository_owner_id 42\nclaim ref refs/heads/*", "claim sub *", 1)
 	contains(t, fmt.Sprint(w.Gateway.Run("validate")), "anyone on that platform could enrol")

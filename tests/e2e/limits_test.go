@@ -54,7 +54,10 @@ func TestStrangersLeaveNoRecords(t *testing.T) {
 	_, h.key, _ = ed25519.GenerateKey(nil)
 	statuses := map[int]bool{}
 	for n := 0; !statuses[http.StatusTooManyRequests] && n < 5000; n++ {
-		for _, path := range []string{api.Enroll.Path, api.Login.Path, api.OpenSession.Path, api.Grant.Path, api.ReadAudit.Path, "/console/sign-in", pushPost} {
+		for _, path := range []string{
+			api.Enrol.Path, api.Login.Path, api.OpenSession.Path, api.Grant.Path, api.ReadAudit.Path,
+			"/console/sign-in", pushPost,
+		} {
 			resp, err := w.HTTP.Do(h.request(path, "", []byte(`{"token":"guess","purpose":"login"}`)))
 			must(t, err)
 			statuses[resp.StatusCode] = resp.Body.Close() == nil

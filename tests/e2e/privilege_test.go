@@ -88,7 +88,7 @@ var (
 		},
 		api.RightRevoke: {"admin/machines/revoke", "admin/tokens/revoke"},
 		api.RightKeys:   {"admin/keys/rotate"},
-		api.RightEnroll: {"admin/enroll", "admin/machines/renew"},
+		api.RightEnrol:  {"admin/enroll", "admin/machines/renew"},
 		api.RightForget: {"admin/people/forget"},
 	}
 	routesOfASession = []string{"scope", "grant", "await", "tools", "tools/call", "command"}

@@ -121,7 +121,7 @@ func TestOnlyAPersonLetsAKeyLast(t *testing.T) {
 		client, err := apiclient.NewMachine(w.Gateway.URL, key, []byte(read(t, w.Path("ca.pem"))))
 		must(t, err)
 		defer client.Close()
-		enrolled, err := client.Register(t.Context(), api.EnrollRequest{Token: token, KeyHidden: claimsHidden})
+		enrolled, err := client.Register(t.Context(), api.EnrolRequest{Token: token, KeyHidden: claimsHidden})
 		must(t, err)
 		return enrolled.Expires.IsZero()
 	}

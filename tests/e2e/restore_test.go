@@ -57,7 +57,7 @@ func TestRestoreRevivesNothing(t *testing.T) {
 		w.fails(token, "expired or revoked", "gitgrantctl", "machines")
 		contains(t, session.page(""), "Sign in")
 		w.fails(w.Base, "wrong, used or expired", "gitgrantctl", "login", "--ca-file", w.Path("ca.pem"), link)
-		_, err := h.client.Enroll(t.Context(), invitation.Token, "again")
+		_, err := h.client.Enrol(t.Context(), invitation.Token, "again")
 		contains(t, fmt.Sprint(err), "wrong, used or expired")
 		h.expect(h.request(fetchPost, spent, fetchBody(before)), 401, "kid is not a key of the issuer")
 		w.regainAdmin()

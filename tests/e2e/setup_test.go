@@ -40,12 +40,12 @@ func TestSetupWritesAWorkingGateway(t *testing.T) {
 	b.shows("Nothing is waiting")
 
 	env := w.Base.With("GITGRANT_HOME=" + w.Path("solo"))
-	enroll := w.start(env, "gitgrant", "enroll", "--sso", "--no-socket", gateway)
-	enroll.says("type the code")
-	shown := shownCode.FindStringSubmatch(enroll.output())
+	enrol := w.start(env, "gitgrant", "enroll", "--sso", "--no-socket", gateway)
+	enrol.says("type the code")
+	shown := shownCode.FindStringSubmatch(enrol.output())
 	b.open(gateway + api.ConsolePath + shown[1])
 	b.write("#code", shown[2]+"\r")
-	enroll.succeeds()
+	enrol.succeeds()
 
 	clone := w.wired(env)
 	clone.git("clone", w.RepoURL("acme/site"))

@@ -43,7 +43,7 @@ func (s *soak) newAgent(number int) *agent {
 	s.t.Cleanup(client.Close)
 	invitation, err := api.Invite.Call(s.t.Context(), s.approver, api.InviteRequest{User: "ada", TTL: time.Hour})
 	s.must(err)
-	_, err = client.Enroll(s.t.Context(), invitation.Token, fmt.Sprint("agent-", number))
+	_, err = client.Enrol(s.t.Context(), invitation.Token, fmt.Sprint("agent-", number))
 	s.must(err)
 	return &agent{s, number, client}
 }

@@ -70,11 +70,14 @@ func (s *Stack) Machine(user, name string) (Env, *Process, error) {
 }
 
 // Enrol runs a `gitgrant enroll` command with a new token for the user.
-func (s *Stack) Enrol(user string, enroll *exec.Cmd) error {
+func (s *Stack) Enrol(user string, enrol *exec.Cmd) error {
 	token, err := s.Administer("enroll", user)
-	if enroll.Stdin, enroll.Args = strings.NewReader(token), append(enroll.Args, "--ca-file", s.Path("ca.pem")); err == nil {
-		_, err = Output(enroll)
+	if err != nil {
+		return err
 	}
+	enrol.Stdin = strings.NewReader(token)
+	enrol.Args = append(enrol.Args, "--ca-file", s.Path("ca.pem"))
+	_, err = Output(enrol)
 	return err
 }
 

@@ -86,7 +86,7 @@ func (e Enrolment) Client() (*apiclient.Machine, error) {
 
 // Request asks for an enrolment.
 type Request struct {
-	api.EnrollRequest
+	api.EnrolRequest
 	Gateway string `json:"gateway"`
 	CA      string `json:"ca,omitempty"`
 	Replace bool   `json:"replace,omitempty"`
@@ -118,7 +118,7 @@ func Enrol(ctx context.Context, dir string, req Request) (Enrolled, error) {
 		return Enrolled{}, err
 	}
 	defer client.Close()
-	registered, err := client.Register(ctx, req.EnrollRequest)
+	registered, err := client.Register(ctx, req.EnrolRequest)
 	if err != nil {
 		return Enrolled{}, err
 	}

@@ -25,7 +25,7 @@ const (
 	EventDenial   Event = "denial"
 	EventExpiry   Event = "expiry"
 	EventInvite   Event = "invite"
-	EventEnroll   Event = "enroll"
+	EventEnrol    Event = "enroll"
 	EventRevoke   Event = "revoke"
 	EventToken    Event = "token"
 	EventPolicy   Event = "policy"
@@ -37,7 +37,7 @@ const (
 // Events lists every event.
 var Events = []Event{
 	EventGrant, EventRefusal, EventDecision, EventOutcome, EventHold, EventApproval, EventDenial, EventExpiry,
-	EventInvite, EventEnroll, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey, EventRestore,
+	EventInvite, EventEnrol, EventRevoke, EventToken, EventPolicy, EventPerson, EventKey, EventRestore,
 }
 
 // Disposition is how something that an agent tried was answered.

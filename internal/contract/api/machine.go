@@ -18,7 +18,7 @@ const prefix = "/gitgrant/v1/"
 
 // Calls of an agent's machine. The first two need a proof alone, the rest a session too.
 var (
-	Enroll      = jsonhttp.Route[EnrollRequest, Machine]{Path: prefix + "enroll"}
+	Enrol       = jsonhttp.Route[EnrolRequest, Machine]{Path: prefix + "enroll"}
 	OpenSession = jsonhttp.Route[jsonhttp.None, Session]{Path: prefix + "session"}
 	GetScope    = jsonhttp.Route[jsonhttp.None, Scope]{Path: prefix + "scope"}
 	Grant       = jsonhttp.Route[GrantRequest, GrantAnswer]{Path: prefix + "grant", MaxBody: 32 << 20}
@@ -32,8 +32,8 @@ const (
 	CodeUncovered refusal.Code = "uncovered" // the repository can be read only if it is public
 )
 
-// EnrollRequest registers the key that signed the request's proof.
-type EnrollRequest struct {
+// EnrolRequest registers the key that signed the request's proof.
+type EnrolRequest struct {
 	Token string `json:"token"` // one-time, confirmed by a person, or a workload's OIDC token
 	Name  string `json:"name"`
 	// KeyHidden says that the machine's service keeps the key from agents. An agent could say so too, so the key

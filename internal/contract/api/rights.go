@@ -14,7 +14,7 @@ const (
 	RightList   Right = "list"   // list machines, people, tokens, keys, repositories and requests; simulate
 	RightRevoke Right = "revoke" // end machines and tokens
 	RightKeys   Right = "keys"   // rotate the signing key
-	RightEnroll Right = "enroll" // enrol and renew machines, and so act as any user's agent
+	RightEnrol  Right = "enroll" // enrol and renew machines, and so act as any user's agent
 	RightForget Right = "forget" // free a name, and the roles of its `user` line, for somebody else
 )
 
@@ -22,7 +22,7 @@ const (
 type Rights []Right
 
 // AllRights lists every right.
-var AllRights = Rights{RightAudit, RightList, RightRevoke, RightKeys, RightEnroll, RightForget}
+var AllRights = Rights{RightAudit, RightList, RightRevoke, RightKeys, RightEnrol, RightForget}
 
 // Widens reports whether the right can give somebody access that they do not have.
 func (r Right) Widens() bool {

@@ -22,7 +22,7 @@ func (e Entry) Summary() string {
 	if !strings.Contains(line, e.Request) {
 		line = clauses(line, "request "+e.Request)
 	}
-	if e.Event == EventEnroll || e.Event == EventRevoke {
+	if e.Event == EventEnrol || e.Event == EventRevoke {
 		line = words(e.Machine, line)
 	}
 	if e.Event == EventGrant && len(e.Updates) == 0 {

@@ -27,14 +27,14 @@ import (
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
 
-type enrollFlags struct {
+type enrolFlags struct {
 	machine.Request
 	caFile                 string
 	sso, actions, noSocket bool
 }
 
-func enrollCommand() *cobra.Command {
-	var f enrollFlags
+func enrolCommand() *cobra.Command {
+	var f enrolFlags
 	cmd := &cobra.Command{
 		Use:   "enroll URL",
 		Short: "Make this machine's key and register it with a gateway",
@@ -53,7 +53,7 @@ func enrollCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *enrollFlags) run(cmd *cobra.Command, home local.Home, args []string) (err error) {
+func (f *enrolFlags) run(cmd *cobra.Command, home local.Home, args []string) (err error) {
 	if f.Gateway, err = baseurl.ParseOrigin(args[0]); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func describeEnrolment(e machine.Enrolled, gateway string) string {
 	return text
 }
 
-func (f *enrollFlags) markMode(home local.Home) error {
+func (f *enrolFlags) markMode(home local.Home) error {
 	if f.noSocket {
 		return os.WriteFile(home.Path(local.NoSocketName), nil, 0o644)
 	}
@@ -121,7 +121,7 @@ func (f *enrollFlags) markMode(home local.Home) error {
 // exchange registers a new key with a token.
 type exchange = func(token string) (machine.Enrolled, error)
 
-func (f *enrollFlags) withToken(cmd *cobra.Command, enrol exchange) (machine.Enrolled, error) {
+func (f *enrolFlags) withToken(cmd *cobra.Command, enrol exchange) (machine.Enrolled, error) {
 	source := readToken
 	switch {
 	case f.sso, !f.actions && term.IsTerminal(int(os.Stdin.Fd())) && f.gatewayHasSSO(cmd.Context()):
@@ -136,7 +136,7 @@ func (f *enrollFlags) withToken(cmd *cobra.Command, enrol exchange) (machine.Enr
 	return enrol(token)
 }
 
-func (f *enrollFlags) gatewayHasSSO(ctx context.Context) bool {
+func (f *enrolFlags) gatewayHasSSO(ctx context.Context) bool {
 	client, err := apiclient.WithToken(f.Gateway, "", []byte(f.CA))
 	if err != nil {
 		return false
@@ -146,7 +146,7 @@ func (f *enrollFlags) gatewayHasSSO(ctx context.Context) bool {
 }
 
 // actionsToken asks the runner for a token whose audience is the gateway.
-func (f *enrollFlags) actionsToken(cmd *cobra.Command) (string, error) {
+func (f *enrolFlags) actionsToken(cmd *cobra.Command) (string, error) {
 	address, secret := os.Getenv("ACTIONS_ID_TOKEN_REQUEST_URL"), os.Getenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
 	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodGet, address+"&audience="+url.QueryEscape(f.Gateway), nil)
 	if address == "" || secret == "" || err != nil {
