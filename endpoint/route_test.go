@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -10,20 +11,30 @@ import (
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 )
 
-// Faults 3 and 4: a route that is accepted has one spelling.
+// A route that is accepted has one spelling.
 func FuzzRoute(f *testing.F) {
-	f.Add(false, "acme/app.git/info/refs?service=git-upload-pack")
-	f.Add(true, "acme/app.git/git-receive-pack")
-	f.Add(true, "acme/%2e%2e.git/git-receive-pack?service=git-upload-pack")
-	f.Add(false, "acme/app.git/lfs/"+strings.Repeat("a", 64)+"-1")
-	f.Add(true, "acme/app.git/lfs/missing")
-	f.Add(true, "acme/app.git/lfs/wanted")
+	for _, seed := range []struct {
+		post, accepted bool
+		target         string
+	}{
+		{false, true, "acme/app.git/info/refs?service=git-upload-pack"},
+		{true, true, "acme/app.git/git-receive-pack"},
+		{true, false, "acme/%2e%2e.git/git-receive-pack?service=git-upload-pack"},
+		{false, true, "acme/app.git/lfs/" + strings.Repeat("a", 64) + "-1"},
+		{true, true, "acme/app.git/lfs/missing"},
+		{true, true, "acme/app.git/lfs/wanted"},
+	} {
+		if _, ok := parseRoute(httptest.NewRequest(methodOf[seed.post], Prefix+seed.target, nil)); ok != seed.accepted {
+			f.Errorf("%s: accepted is %t", seed.target, ok)
+		}
+		f.Add(seed.post, seed.target)
+	}
 	f.Fuzz(func(t *testing.T, post bool, target string) {
 		u, err := url.ParseRequestURI(Prefix + target)
 		if err != nil {
 			return
 		}
-		got, ok := parseRoute(&http.Request{Method: map[bool]string{true: http.MethodPost, false: http.MethodGet}[post], URL: u})
+		got, ok := parseRoute(&http.Request{Method: methodOf[post], URL: u})
 		want := string(got.service)
 		if got.advertise {
 			want = "info/refs?service=" + want
@@ -39,3 +50,5 @@ func FuzzRoute(f *testing.F) {
 		}
 	})
 }
+
+var methodOf = map[bool]string{true: http.MethodPost, false: http.MethodGet}

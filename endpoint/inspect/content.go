@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
@@ -93,7 +94,7 @@ func (r *reading) measure(obj object) error {
 		return tooLarge(limits.ObjectSize)
 	}
 	if r.inflated > limits.InflatedSize {
-		return refusef("the push unpacks to more than the gateway's limit of %s; push the history in parts",
+		return refusal.Denied.Errorf("the push unpacks to more than the gateway's limit of %s; push the history in parts",
 			humanize.IBytes(uint64(limits.InflatedSize)))
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
@@ -87,7 +88,7 @@ func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update, pack
 	}
 	for _, step := range []func(context.Context) error{in.traceHistory, in.compareTrees, in.readContent} {
 		if err := step(ctx); errors.Is(err, secrets.ErrTooMany) {
-			return nil, refusef("the push cannot be scanned, since %v; remove them and push again", err)
+			return nil, refusal.Denied.Errorf("the push cannot be scanned, since %v; remove them and push again", err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -105,7 +106,7 @@ func (in *Inspection) startReading(ctx context.Context) (stop func(), err error)
 
 func (in *Inspection) spend(bytes int) error {
 	if in.spent += bytes; in.spent > maxFacts {
-		return Refusal("the push has too many commits and changed paths to inspect at once; push the history in parts, or fewer refs at a time")
+		return refusal.Denied.Errorf("the push has too many commits and changed paths to inspect at once; push the history in parts, or fewer refs at a time")
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 )
@@ -45,7 +46,7 @@ type merger struct {
 // TryMerge merges as GitHub would, by the merge's method and from the base's present tip.
 func (q *Quarantine) TryMerge(ctx context.Context, merge Merge) (Trial, error) {
 	if err := gitcmd.CheckMerges(); err != nil {
-		return Trial{}, refusef("the gateway cannot judge a merge, since %v; ask its operator to upgrade git", err)
+		return Trial{}, refusal.Denied.Errorf("the gateway cannot judge a merge, since %v; ask its operator to upgrade git", err)
 	}
 	m := &merger{Inspection: q.newInspection(), Merge: merge, commits: map[gitwire.OID]draftCommit{}}
 	if err := m.readCommits(ctx); err != nil {
@@ -76,7 +77,7 @@ func (m *merger) readCommits(ctx context.Context) error {
 		return err
 	}
 	if base == "" || base == m.New {
-		return Refusal("the pull request has no commits on top of its base; push some, or close it")
+		return refusal.Denied.Errorf("the pull request has no commits on top of its base; push some, or close it")
 	}
 	if m.ids, err = m.revList(ctx, []gitwire.OID{m.New}, m.Old); err != nil {
 		return err
@@ -113,7 +114,7 @@ func (m *merger) combine(ctx context.Context) ([]gitwire.OID, error) {
 // rebase makes each commit again on top of the base. It leaves out merges, and commits that change nothing there.
 func (m *merger) rebase(ctx context.Context) (made []gitwire.OID, _ error) {
 	if len(m.ids) > maxRebased {
-		return nil, refusef("GitHub rebases at most %d commits; merge by another method", maxRebased)
+		return nil, refusal.Denied.Errorf("GitHub rebases at most %d commits; merge by another method", maxRebased)
 	}
 	tip := m.Old
 	tipTree, err := m.q.resolve(ctx, string(tip)+"^{tree}")
@@ -123,7 +124,7 @@ func (m *merger) rebase(ctx context.Context) (made []gitwire.OID, _ error) {
 	for _, id := range slices.Backward(m.ids) {
 		commit := m.commits[id]
 		if len(commit.parents) == 0 {
-			return nil, Refusal("the pull request holds a commit without a parent; merge by another method")
+			return nil, refusal.Denied.Errorf("the pull request holds a commit without a parent; merge by another method")
 		}
 		if len(commit.parents) > 1 {
 			continue
@@ -146,7 +147,7 @@ func (m *merger) rebase(ctx context.Context) (made []gitwire.OID, _ error) {
 		made = append(made, tip)
 	}
 	if made == nil {
-		return nil, Refusal("the base already has every change of the pull request; close it")
+		return nil, refusal.Denied.Errorf("the base already has every change of the pull request; close it")
 	}
 	return made, nil
 }
@@ -155,7 +156,7 @@ func (m *merger) mergeTrees(ctx context.Context, ours, theirs gitwire.OID) (gitw
 	out, err := m.git.Output(ctx, nil, "merge-tree", "--write-tree", "--no-messages", string(ours), string(theirs))
 	tree, _, _ := strings.Cut(out, "\n")
 	if answeredNo(err) {
-		return "", refusef("the pull request conflicts with %s; merge that branch into it or rebase it, and push",
+		return "", refusal.Denied.Errorf("the pull request conflicts with %s; merge that branch into it or rebase it, and push",
 			safetext.Cut(m.Ref.Short(), 200))
 	}
 	return gitwire.OID(tree), err
@@ -191,7 +192,7 @@ func (q *Quarantine) InspectMerge(ctx context.Context, trial Trial) (*Inspection
 		return nil, err
 	}
 	if reason := in.Refused[trial.Ref]; reason != "" {
-		return nil, Refusal(reason)
+		return nil, refusal.Denied.Errorf("%s", reason)
 	}
 	// The trial's id means nothing outside the quarantine, so the head stands for it.
 	in.refs[0].Update = trial.Update

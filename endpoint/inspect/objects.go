@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
@@ -138,7 +139,7 @@ func parseDraft(text string) (c draftCommit) {
 
 func (obj object) text() (string, error) {
 	if obj.size > maxText {
-		return "", refusef("the message of %s is over %d MiB; shorten it and push again", obj.id.Short(), maxText>>20)
+		return "", refusal.Denied.Errorf("the message of %s is over %d MiB; shorten it and push again", obj.id.Short(), maxText>>20)
 	}
 	buf := make([]byte, obj.size)
 	_, err := io.ReadFull(obj.content, buf)

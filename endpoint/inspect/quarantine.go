@@ -9,7 +9,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
@@ -30,20 +30,13 @@ type Limits struct {
 	InflatedSize int64
 }
 
-// Refusal is a fault of the push, worded for the agent.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
 // Unsent is an object that a push refers to, and that is neither in its pack nor in the mirror.
 type Unsent struct{ ID gitwire.OID }
 
 func (u Unsent) Error() string { return "the pack lacks " + string(u.ID) }
 
-func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
-
 func tooLarge(limit int64) error {
-	return refusef("the push holds an object larger than the gateway's limit of %s; remove it from the commits and push again", humanize.IBytes(uint64(limit)))
+	return refusal.Denied.Errorf("the push holds an object larger than the gateway's limit of %s; remove it from the commits and push again", humanize.IBytes(uint64(limit)))
 }
 
 // maxAllocation bounds git's memory for one object. Git itself makes no delta of anything larger.
@@ -92,9 +85,9 @@ func (q *Quarantine) unpack(ctx context.Context) (int, error) {
 	count, err := gitwire.PackObjects(q.Upload)
 	switch {
 	case err != nil:
-		return 0, Refusal("the pack is missing or cut short; push again")
+		return 0, refusal.Denied.Errorf("the pack is missing or cut short; push again")
 	case count > q.Limits.Objects:
-		return 0, refusef("the push holds %d objects, over the gateway's limit of %d; push the history in parts", count, q.Limits.Objects)
+		return 0, refusal.Denied.Errorf("the push holds %d objects, over the gateway's limit of %d; push the history in parts", count, q.Limits.Objects)
 	case count == 0:
 		return 0, nil
 	}
@@ -116,9 +109,9 @@ func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
 	}
 	cause, _, _ := strings.Cut(failure.Stderr, "\n")
 	if id, lacks := strings.CutPrefix(cause, "fatal: did not receive expected object "); lacks && gitwire.OID(id).Valid() {
-		refusal := refusef("the push stands on the object %s, which neither it nor the upstream holds; "+
+		refused := refusal.Denied.Errorf("the push stands on the object %s, which neither it nor the upstream holds; "+
 			"if the clone is shallow run git fetch --unshallow, and push again", id)
-		return errors.Join(Unsent{gitwire.OID(id)}, refusal, err)
+		return errors.Join(Unsent{gitwire.OID(id)}, refused, err)
 	}
-	return errors.Join(refusef("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
+	return errors.Join(refusal.Denied.Errorf("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
 }

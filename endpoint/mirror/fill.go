@@ -49,7 +49,7 @@ func (m *Mirror) Missed(tips []gitwire.OID) {
 
 func (m *Mirror) fits() bool {
 	size, measured := m.store.oversized.Load(m.remote.Key)
-	return !measured || size.(int64) <= m.store.Budget()
+	return !measured || size.(int64) <= m.store.mirrors.Budget()
 }
 
 func (m *Mirror) fill(tips, others []gitwire.OID) work {
@@ -150,7 +150,8 @@ func (m *Mirror) add(ctx context.Context, pack Source, tips []gitwire.OID) error
 		repackErr = m.repo.Run(ctx, nil, io.Discard, "repack", "--geometric=2", "-d", "-q", "-n", "--no-write-bitmap-index")
 	}
 	size, err := m.record(tips)
-	if m.item.SetSize(size); size > m.store.Budget() {
+	m.item.SetSize(size)
+	if size > m.store.mirrors.Budget() {
 		m.store.oversized.Store(m.remote.Key, size)
 	}
 	return errors.Join(repackErr, err)

@@ -13,15 +13,15 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/endpoint/diskcache"
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/endpoint/shelf"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
 // Store holds the mirrors.
 type Store struct {
-	*shelf.Shelf[*state]
+	mirrors   *diskcache.Cache[*state]
 	scratch   string
 	log       *zap.Logger
 	oversized sync.Map // keys of repositories that alone exceed the budget
@@ -36,7 +36,7 @@ func Open(dir string, budget int64, log *zap.Logger) (*Store, error) {
 	s := &Store{scratch: filepath.Join(dir, "scratch"), log: log}
 	err := os.RemoveAll(s.scratch)
 	if err == nil {
-		s.Shelf, err = shelf.Open(filepath.Join(dir, "mirrors"), budget, adopt)
+		s.mirrors, err = diskcache.Open(filepath.Join(dir, "mirrors"), budget, adopt)
 	}
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (s *Store) TempFile() (*os.File, error) {
 // Mirror is one use of a repository's mirror. It must be released.
 type Mirror struct {
 	*state
-	item   *shelf.Item[*state]
+	item   *diskcache.Item[*state]
 	store  *Store
 	remote *upstream.Remote
 }
@@ -74,7 +74,7 @@ type Mirror struct {
 // Use returns the mirror of a repository, which is empty at first and after damage.
 func (s *Store) Use(remote *upstream.Remote, format gitwire.Format) (*Mirror, error) {
 	for {
-		item, created := s.Get(remote.Key+" "+string(format), func(dir string) *state { return newState(dir, format) })
+		item, created := s.mirrors.Get(remote.Key+" "+string(format), func(dir string) *state { return newState(dir, format) })
 		m := &Mirror{item.Value, item, s, remote}
 		err := m.prepare()
 		if err == nil {
@@ -124,3 +124,6 @@ func (m *Mirror) discard(why error) {
 	m.store.log.Warn("discarding a damaged mirror", zap.String("repo", m.remote.Key), zap.Error(why))
 	m.item.Discard()
 }
+
+// SetBudget changes the disk budget.
+func (s *Store) SetBudget(bytes int64) { s.mirrors.SetBudget(bytes) }

@@ -22,7 +22,7 @@ const (
 	maxKnown     = 1 << 20
 )
 
-// manifest says what a sound mirror consists of.
+// manifest says what an intact mirror consists of.
 type manifest struct {
 	Format gitwire.Format   `json:"format"`
 	Files  map[string]int64 `json:"files"`  // the size of each pack and index

@@ -16,8 +16,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/endpoint/diskcache"
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
-	"github.com/gitgrant/gitgrant/endpoint/shelf"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
 
@@ -29,9 +29,9 @@ const (
 
 // Cache holds stored answers and ready packs. It starts empty: the mirrors can rebuild all of it.
 type Cache struct {
-	*shelf.Shelf[*entry]
-	bases *lru.Cache[string, []gitwire.OID] // the tips of the latest base pack of each kind of clone
-	log   *zap.Logger
+	entries *diskcache.Cache[*entry]
+	bases   *lru.Cache[string, []gitwire.OID] // the tips of the latest base pack of each kind of clone
+	log     *zap.Logger
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -40,7 +40,7 @@ type Cache struct {
 
 // Open returns the cache in dir.
 func Open(dir string, budget int64, log *zap.Logger) (*Cache, error) {
-	entries, err := shelf.Open(filepath.Join(dir, "packs"), budget, func(string) (*entry, int64, bool) { return nil, 0, false })
+	entries, err := diskcache.Open(filepath.Join(dir, "packs"), budget, func(string) (*entry, int64, bool) { return nil, 0, false })
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func Open(dir string, budget int64, log *zap.Logger) (*Cache, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	return &Cache{Shelf: entries, bases: bases, log: log, ctx: ctx, stop: stop}, nil
+	return &Cache{entries: entries, bases: bases, log: log, ctx: ctx, stop: stop}, nil
 }
 
 // Close ends the work under way.
@@ -67,7 +67,7 @@ type entry struct {
 	live  *download
 }
 
-type item = shelf.Item[*entry]
+type item = diskcache.Item[*entry]
 
 type file struct {
 	path string
@@ -92,7 +92,7 @@ type build func(ctx context.Context, it *item) ([]string, error)
 // obtain returns the entry of a key. The first to ask starts the build, which goes on
 // if they leave, for the others and for a retry.
 func (c *Cache) obtain(r *Request, key string, b build) (it *item, created bool) {
-	it, created = c.Get(key, func(string) *entry { return &entry{done: make(chan struct{}), live: newDownload()} })
+	it, created = c.entries.Get(key, func(string) *entry { return &entry{done: make(chan struct{}), live: newDownload()} })
 	if !created {
 		return it, false
 	}
@@ -140,8 +140,8 @@ func (e *entry) finished() bool {
 	}
 }
 
-// sound waits for an entry and checks its files, so that damage is found while the upstream can still step in.
-func sound(ctx context.Context, it *item) error {
+// awaitIntact waits for an entry and checks its files, so that damage is found while the upstream can still step in.
+func awaitIntact(ctx context.Context, it *item) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -186,3 +186,6 @@ func (r *Request) withTags(use func(gitcmd.Repo) error) error {
 	}
 	return use(view)
 }
+
+// SetBudget changes the disk budget.
+func (c *Cache) SetBudget(bytes int64) { c.entries.SetBudget(bytes) }

@@ -40,7 +40,7 @@ func (c *Cache) Ready(ctx context.Context, r *Request) (*Ready, error) {
 
 // add waits for an entry, and keeps it if it is sound.
 func (ready *Ready) add(ctx context.Context, it *item) error {
-	if err := sound(ctx, it); err != nil {
+	if err := awaitIntact(ctx, it); err != nil {
 		it.Release()
 		return err
 	}
@@ -76,14 +76,14 @@ func (c *Cache) layers(ctx context.Context, r *Request, ready *Ready) error {
 
 // reuseBase adds an earlier base and its top-up, unless the base holds too much or too little.
 func (c *Cache) reuseBase(ctx context.Context, r *Request, ready *Ready, steady []gitwire.OID) bool {
-	if exact, _ := c.Get(r.packKey(steady, nil), nil); exact != nil {
+	if exact, _ := c.entries.Get(r.packKey(steady, nil), nil); exact != nil {
 		return ready.add(ctx, exact) == nil
 	}
 	tips, ok := c.bases.Get(r.key())
 	if !ok {
 		return false
 	}
-	base, _ := c.Get(r.packKey(tips, nil), nil)
+	base, _ := c.entries.Get(r.packKey(tips, nil), nil)
 	if base == nil || ready.add(ctx, base) != nil || ready.add(ctx, c.pack(r, steady, tips)) != nil {
 		return false
 	}
@@ -124,10 +124,10 @@ func (c *Cache) pack(r *Request, tips, below []gitwire.OID) *item {
 // because most answers are never asked for again.
 func (c *Cache) indexResponse(ctx context.Context, r *Request, ready *Ready) error {
 	key := r.key("indexed", digest(r.command.Args))
-	if indexed, _ := c.Get(key, nil); indexed != nil {
+	if indexed, _ := c.entries.Get(key, nil); indexed != nil {
 		return ready.add(ctx, indexed)
 	}
-	response, _ := c.Get(r.responseKey(), nil)
+	response, _ := c.entries.Get(r.responseKey(), nil)
 	if response == nil {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (c *Cache) indexResponse(ctx context.Context, r *Request, ready *Ready) err
 		return nil
 	}
 	it, _ := c.obtain(r, key, func(ctx context.Context, it *item) ([]string, error) {
-		if err := sound(ctx, response); err != nil {
+		if err := awaitIntact(ctx, response); err != nil {
 			return nil, err
 		}
 		var head bytes.Buffer

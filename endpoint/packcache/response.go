@@ -50,7 +50,7 @@ func (c *Cache) Response(ctx context.Context, r *Request) (io.ReadCloser, error)
 	}
 	live := e.live.begun() && (first || !e.finished())
 	if err == nil && !live {
-		err = sound(ctx, it)
+		err = awaitIntact(ctx, it)
 	}
 	var file *os.File
 	if err == nil {

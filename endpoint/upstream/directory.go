@@ -34,10 +34,10 @@ type directory struct {
 	credential Credential
 	log        *zap.Logger
 
-	latest  atomic.Pointer[listing]
-	former  sync.Map // a name that a repository has left → its id
-	doubted sync.Map // a cause of doubt → when it last led to a listing
-	flights singleflight.Group
+	latest    atomic.Pointer[listing]
+	former    sync.Map // a name that a repository has left → its id
+	rechecked sync.Map // a cause for listing again → when it last led to a listing
+	flights   singleflight.Group
 
 	mu      sync.Mutex
 	failed  time.Time
@@ -104,7 +104,7 @@ func (d *directory) find(ctx context.Context, name reponame.Name) (*Repo, error)
 	if repo := d.lookup(name); repo != nil {
 		return repo, nil
 	}
-	d.doubt(ctx, name, "unknown")
+	d.recheck(ctx, name, "unknown")
 	return d.lookup(name), nil
 }
 
@@ -119,13 +119,13 @@ func (d *directory) lookup(name reponame.Name) *Repo {
 	return nil
 }
 
-// doubt lists again because of a name, at most once a minute for each cause. Failure leaves the old listing.
-func (d *directory) doubt(ctx context.Context, name reponame.Name, cause string) {
+// recheck lists again because of a name, at most once a minute for each cause. Failure leaves the old listing.
+func (d *directory) recheck(ctx context.Context, name reponame.Name, cause string) {
 	_, _ = shared(ctx, &d.flights, cause, 5*time.Minute, func(ctx context.Context) (bool, error) {
-		if last, ok := d.doubted.Load(cause); ok && time.Since(last.(time.Time)) < relistEvery {
+		if last, ok := d.rechecked.Load(cause); ok && time.Since(last.(time.Time)) < relistEvery {
 			return false, nil
 		}
-		d.doubted.Store(cause, time.Now())
+		d.rechecked.Store(cause, time.Now())
 		if _, err := d.relist(ctx); err != nil || d.lookup(name) != nil {
 			return false, err
 		}

@@ -13,8 +13,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/route"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 	"github.com/gitgrant/gitgrant/internal/support/baseurl"
@@ -109,29 +111,52 @@ func (r *Remote) act(ctx context.Context, method string, action *lfsAction, acce
 		}
 		header.Set("Authorization", "Basic "+token.basic())
 	}
-	for tries := 0; ; tries++ {
-		if err == nil {
-			_, err = baseurl.ParseOrigin(baseurl.OriginOf(target))
+	if err != nil {
+		return nil, r.insecureStorage()
+	}
+	send := func() (io.ReadCloser, error) {
+		if !r.mayStoreAt(target) {
+			return nil, backoff.Permanent(r.insecureStorage())
 		}
-		if err != nil || strings.HasPrefix(r.upstream.Origin, "https:") && target.Scheme != "https" {
-			return nil, Failure("%s named an LFS storage URL that is not https; ask the gateway's operator", r.upstream.Name)
+		content := io.NewSectionReader(body, 0, body.Size())
+		resp, err := r.do(ctx, method, target.String(), header.Clone(), content, body.Size())
+		if err != nil {
+			return nil, err
 		}
-		resp, sendErr := r.do(ctx, method, target.String(), header.Clone(), io.NewSectionReader(body, 0, body.Size()), body.Size())
-		if sendErr == nil && resp.StatusCode/100 == 2 {
+		if resp.StatusCode/100 == 2 {
 			return resp.Body, nil
 		}
-		again := ctx.Err() == nil
-		if sendErr == nil {
-			resp.Body.Close()
-			if sendErr, again = errors.New(resp.Status), resp.StatusCode >= 500; resp.StatusCode/100 == 3 && method == http.MethodGet {
-				target, err = resp.Location()
-				header, again = http.Header{}, true
+		resp.Body.Close()
+		switch {
+		case resp.StatusCode/100 == 3 && method == http.MethodGet:
+			header = http.Header{}
+			target, err = resp.Location()
+			if err != nil {
+				return nil, backoff.Permanent(r.insecureStorage())
 			}
+		case resp.StatusCode < http.StatusInternalServerError:
+			return nil, backoff.Permanent(errors.New(resp.Status))
 		}
-		if !again || tries == 3 {
-			return nil, Failure("the LFS storage of %s failed (%v); try again", r.upstream.Name, sendErr)
-		}
+		return nil, errors.New(resp.Status)
 	}
+	answer, err := backoff.Retry(ctx, send,
+		backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(4), backoff.WithMaxElapsedTime(0))
+	if err != nil && refusal.KindOf(err) != refusal.UpstreamFailed {
+		return nil, Failure("the LFS storage of %s failed (%v); try again", r.upstream.Name, err)
+	}
+	return answer, err
+}
+
+// mayStoreAt reports whether a storage URL is as safe to call as the upstream itself.
+func (r *Remote) mayStoreAt(target *url.URL) bool {
+	if _, err := baseurl.ParseOrigin(baseurl.OriginOf(target)); err != nil {
+		return false
+	}
+	return target.Scheme == "https" || !strings.HasPrefix(r.upstream.Origin, "https:")
+}
+
+func (r *Remote) insecureStorage() error {
+	return Failure("%s named an LFS storage URL that is not https; ask the gateway's operator", r.upstream.Name)
 }
 
 func sectionOf(data []byte) *io.SectionReader {

@@ -9,18 +9,16 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/support/safetext"
 	"github.com/gitgrant/gitgrant/internal/support/version"
 )
-
-// MaxPause is the longest wait for a rate limit that a command sits out rather than reports.
-const MaxPause = 5 * time.Second
 
 // ErrLost marks a request that may have reached the upstream, but whose answer did not come back.
 var ErrLost = errors.New("the connection was lost")
@@ -74,53 +72,57 @@ func (r *Remote) Push(ctx context.Context, access Access, updates []gitwire.Upda
 		return io.MultiReader(bytes.NewReader(commands), io.NewSectionReader(pack, 0, pack.Size()))
 	}
 	// A forge may run a hook for each ref in silence, as Gitea does. Hanging up would leave the push half done.
-	patient := *r
-	patient.idle += time.Duration(len(updates)-1) * time.Second
-	return patient.exchange(ctx, req)
+	slower := *r
+	slower.idle += time.Duration(len(updates)-1) * time.Second
+	return slower.exchange(ctx, req)
 }
 
 func (r *Remote) exchange(ctx context.Context, req request) (io.ReadCloser, error) {
 	u, scope := r.upstream, r.scope(req.access)
-	for retries := 2; ; {
-		token, err := r.token(ctx, req.access)
-		if err != nil {
-			return nil, r.explainMove(ctx, err)
-		}
-		resp, err := r.send(ctx, req, token)
-		if err != nil {
-			if retries--; !req.once && retries >= 0 && ctx.Err() == nil && !errors.Is(err, errStalled) {
-				continue
+	resp, token, err := Call{
+		Token: func(ctx context.Context) (Token, error) {
+			token, err := r.token(ctx, req.access)
+			if err != nil {
+				return token, r.explainMove(ctx, err)
 			}
-			return nil, errors.Join(Failure("%s cannot be reached (%v); try again", u.Name, err), ErrLost)
-		}
-		if resp.StatusCode == http.StatusOK {
-			return r.checkType(req, resp)
-		}
-		text, _ := io.ReadAll(io.LimitReader(resp.Body, 8<<10)) // only to quote it
-		resp.Body.Close()
-		status := resp.StatusCode
-		pause, limited := RetryAfter(resp)
-		switch refused := status == http.StatusUnauthorized || status == http.StatusNotFound; {
-		case refused && token.Lagging():
-			err = token.AwaitLag(ctx)
-		case status == http.StatusUnauthorized && retries == 2 && !token.Minted.IsZero():
+			return token, nil
+		},
+		Send:      func(token Token) (*http.Response, error) { return r.deliver(ctx, req, token) },
+		Limit:     &RateLimit{Who: u.Name},
+		LagStatus: http.StatusNotFound,
+		Renew: func(token Token, _ *http.Response) bool {
 			u.tokens.Drop(scope, token)
-			retries--
-		case limited && pause <= MaxPause && retries > 0:
-			retries--
-			err = Sleep(ctx, pause)
-		case limited:
-			err = RateLimited(u.Name, pause)
-		default:
-			if refused {
-				u.tokens.Drop(scope, token)
-			}
-			err = r.explain(ctx, resp, token.Redact(string(text)))
-		}
-		if err != nil {
-			return nil, err
-		}
+			return !token.Minted.IsZero()
+		},
+	}.Do(ctx)
+	if err != nil {
+		return nil, err
 	}
+	if resp.StatusCode == http.StatusOK {
+		return r.checkType(req, resp)
+	}
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, 8<<10)) // only to quote it
+	resp.Body.Close()
+	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusNotFound {
+		u.tokens.Drop(scope, token)
+	}
+	return nil, r.explain(ctx, resp, token.Redact(string(text)))
+}
+
+// deliver sends the request again where the connection breaks, unless it may be sent only once.
+func (r *Remote) deliver(ctx context.Context, req request, token Token) (*http.Response, error) {
+	send := func() (*http.Response, error) {
+		resp, err := r.send(ctx, req, token)
+		if err != nil && (req.once || errors.Is(err, errStalled)) {
+			return nil, backoff.Permanent(err)
+		}
+		return resp, err
+	}
+	resp, err := backoff.Retry(ctx, send, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(3))
+	if err != nil {
+		return nil, errors.Join(Failure("%s cannot be reached (%v); try again", r.upstream.Name, err), ErrLost)
+	}
+	return resp, nil
 }
 
 func (r *Remote) scope(access Access) string { return fmt.Sprint(r.repo.ID, " ", access) }
@@ -222,29 +224,10 @@ func (r *Remote) explain(ctx context.Context, resp *http.Response, text string) 
 // explainMove replaces an error where the repository turns out to have been renamed.
 func (r *Remote) explainMove(ctx context.Context, err error) error {
 	d := &r.upstream.directory
-	d.doubt(ctx, r.repo.Name, "refused")
+	d.recheck(ctx, r.repo.Name, "refused")
 	if now := d.latest.Load().byID[r.repo.ID]; now != nil && now.Name.Key() != r.repo.Name.Key() {
 		// Whether the caller may learn the new name is the issuer's to say, at the next grant.
 		return refusal.Conflict.Errorf("%s was renamed; run the command again to see its new name", r.repo.Name)
 	}
 	return err
-}
-
-// RetryAfter reads the wait that a rate-limited answer asks for.
-func RetryAfter(resp *http.Response) (pause time.Duration, limited bool) {
-	if resp.StatusCode != http.StatusForbidden && resp.StatusCode != http.StatusTooManyRequests {
-		return 0, false
-	}
-	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-		return time.Duration(seconds) * time.Second, true
-	}
-	if reset, err := strconv.ParseInt(resp.Header.Get("X-Ratelimit-Reset"), 10, 64); err == nil && resp.Header.Get("X-Ratelimit-Remaining") == "0" {
-		return max(time.Until(time.Unix(reset, 0)), time.Second), true
-	}
-	return time.Minute, resp.StatusCode == http.StatusTooManyRequests
-}
-
-// RateLimited words a rate limit that is too long to sit out.
-func RateLimited(who string, pause time.Duration) error {
-	return Failure("%s is limiting the gateway's request rate; try again in %s", who, pause.Round(time.Second))
 }

@@ -31,13 +31,11 @@ type Token struct {
 
 func (Token) String() string { return "[token]" }
 
-// Lagging reports whether the token is so new that a refusal may only mean "not yet".
-func (t Token) Lagging() bool { return time.Since(t.Minted) < tokenLag }
+// lagging reports whether the token is so new that a refusal may only mean "not yet".
+func (t Token) lagging() bool { return time.Since(t.Minted) < tokenLag }
 
-// AwaitLag pauses before the same token is tried again, the longer the older it is.
-func (t Token) AwaitLag(ctx context.Context) error {
-	return Sleep(ctx, 100*time.Millisecond+time.Since(t.Minted)/2)
-}
+// lagPause is the wait before the same token is tried again, the longer the older it is.
+func (t Token) lagPause() time.Duration { return 100*time.Millisecond + time.Since(t.Minted)/2 }
 
 func (t Token) basic() string {
 	return base64.StdEncoding.EncodeToString([]byte(t.User + ":" + t.Secret))

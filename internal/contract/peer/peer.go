@@ -23,7 +23,7 @@ var (
 	awaitRoute  = jsonhttp.Route[string, bool]{Path: "/gitgrant/v1/peer/await"}
 	recordRoute = jsonhttp.Route[review.Outcome, jsonhttp.None]{Path: "/gitgrant/v1/peer/record", MaxBody: 128 << 20}
 	exemptRoute = jsonhttp.Route[review.ExemptionQuery, review.Exemption]{Path: "/gitgrant/v1/peer/exempt", MaxBody: 128 << 20}
-	admitRoute  = jsonhttp.Route[review.Admission, review.Standing]{Path: "/gitgrant/v1/peer/admit"}
+	admitRoute  = jsonhttp.Route[review.Admission, review.Reuse]{Path: "/gitgrant/v1/peer/admit"}
 
 	callRoute    = jsonhttp.Route[forge.Call, json.RawMessage]{Path: "/gitgrant/v1/peer/call", MaxBody: 32 << 20}
 	inspectRoute = jsonhttp.Route[forge.MergeQuery, forge.Merge]{Path: "/gitgrant/v1/peer/inspect"}
@@ -39,6 +39,15 @@ type Client jsonhttp.Client
 // Review implements review.Reviewer.
 func (c Client) Review(ctx context.Context, s review.Submission) (review.Verdict, error) {
 	return reviewRoute.Call(ctx, jsonhttp.Client(c), s)
+}
+
+var firstReviewRoute = jsonhttp.Route[review.FirstSubmission, review.FirstVerdict]{
+	Path: "/gitgrant/v1/peer/admit-and-review", MaxBody: reviewRoute.MaxBody,
+}
+
+// AdmitAndReview implements review.AdmittingReviewer.
+func (c Client) AdmitAndReview(ctx context.Context, first review.FirstSubmission) (review.FirstVerdict, error) {
+	return firstReviewRoute.Call(ctx, jsonhttp.Client(c), first)
 }
 
 // Await implements review.Reviewer.
@@ -57,8 +66,8 @@ func (c Client) Exempt(ctx context.Context, q review.ExemptionQuery) (review.Exe
 	return exemptRoute.Call(ctx, jsonhttp.Client(c), q)
 }
 
-// Admit implements review.Gate.
-func (c Client) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+// Admit implements review.Admitter.
+func (c Client) Admit(ctx context.Context, a review.Admission) (review.Reuse, error) {
 	return admitRoute.Call(ctx, jsonhttp.Client(c), a)
 }
 
@@ -97,6 +106,9 @@ func ServeIssuer(s jsonhttp.Server, secret string, r review.Issuer) {
 	serve(s, secret, admitRoute, r.Admit)
 	serve(s, secret, exemptRoute, r.Exempt)
 	serve(s, secret, reviewRoute, r.Review)
+	serve(s, secret, firstReviewRoute, func(ctx context.Context, f review.FirstSubmission) (review.FirstVerdict, error) {
+		return review.AdmitAndReview(ctx, r, f)
+	})
 	serve(s, secret, awaitRoute, r.Await)
 	serve(s, secret, recordRoute, func(ctx context.Context, o review.Outcome) (jsonhttp.None, error) {
 		return jsonhttp.None{}, r.Record(ctx, o)
@@ -111,6 +123,9 @@ func ServeForge(s jsonhttp.Server, secret string, c forge.Forge) {
 	serve(s, secret, readBackRoute, c.ReadBack)
 	serve(s, secret, findRoute, c.Find)
 	serve(s, secret, listRoute, c.List)
+	serve(s, secret, listingRoute, func(ctx context.Context, q listingQuery) (listing, error) {
+		return listIfChanged(ctx, c, q)
+	})
 	serve(s, secret, ownersRoute, c.Owners)
 }
 

@@ -2,21 +2,24 @@ package review
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 )
 
 // Issuer is all that gitgrant's issuer does for an endpoint.
 type Issuer interface {
 	Reviewer
-	Gate
+	Admitter
 	// Exempt says what an inspection may leave out of the facts.
 	Exempt(context.Context, ExemptionQuery) (Exemption, error)
 }
 
-// Gate keeps single use, and knows whose access has ended.
-type Gate interface {
+// Admitter keeps single use, and knows whose access has ended.
+type Admitter interface {
 	// Admit fails with a refusal where the machine has no access any more.
-	Admit(context.Context, Admission) (Standing, error)
+	Admit(context.Context, Admission) (Reuse, error)
 }
 
 // Admission asks to go on with a request. The ids are optional.
@@ -31,10 +34,61 @@ type Admission struct {
 	Running string `json:"running,omitempty"`
 }
 
-// Standing says which of an Admission's ids had been used before.
-type Standing struct {
+// Reuse says which of an Admission's ids had been used before.
+type Reuse struct {
 	Repeated bool `json:"repeated,omitempty"` // Use
 	Spent    bool `json:"spent,omitempty"`    // Unused
+}
+
+// Any reports whether the admission has failed.
+func (r Reuse) Any() bool { return r.Repeated || r.Spent }
+
+// AdmitAll asks for each admission in turn. It stops after one that fails, so that a replayed proof spends no grant.
+func AdmitAll(ctx context.Context, by Admitter, admissions []Admission) ([]Reuse, error) {
+	var found []Reuse
+	for _, admission := range admissions {
+		reuse, err := by.Admit(ctx, admission)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, reuse)
+		if reuse.Any() {
+			break
+		}
+	}
+	return found, nil
+}
+
+// AdmittingReviewer is an issuer that runs elsewhere, and so admits and reviews a push in one round trip.
+type AdmittingReviewer interface {
+	AdmitAndReview(context.Context, FirstSubmission) (FirstVerdict, error)
+}
+
+// FirstSubmission is a Submission whose request has yet to be admitted.
+type FirstSubmission struct {
+	Admissions []Admission `json:"admissions"`
+	Submission Submission  `json:"submission"`
+}
+
+// FirstVerdict answers a FirstSubmission. Where an admission has failed, there was no review.
+type FirstVerdict struct {
+	Reuse   []Reuse `json:"reuse"`
+	Verdict Verdict `json:"verdict"`
+	// Refusal is set where the request was admitted, and the review then refused it as a whole.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// AdmitAndReview answers a FirstSubmission on the issuer's side.
+func AdmitAndReview(ctx context.Context, issuer Issuer, first FirstSubmission) (FirstVerdict, error) {
+	found, err := AdmitAll(ctx, issuer, first.Admissions)
+	if err != nil || slices.ContainsFunc(found, Reuse.Any) {
+		return FirstVerdict{Reuse: found}, err
+	}
+	verdict, err := issuer.Review(ctx, first.Submission)
+	if refused, ok := refusal.As(err); ok {
+		return FirstVerdict{Reuse: found, Refusal: refused.Message}, nil
+	}
+	return FirstVerdict{Reuse: found, Verdict: verdict}, err
 }
 
 // Ledger remembers what was used.
@@ -45,7 +99,7 @@ type Ledger interface {
 }
 
 // Against checks the admission's ids in a ledger.
-func (a Admission) Against(ledger Ledger) (s Standing, err error) {
+func (a Admission) Against(ledger Ledger) (s Reuse, err error) {
 	if a.Use != "" {
 		var first bool
 		first, err = ledger.Use(a.Use, a.Until)

@@ -30,6 +30,8 @@ type Submission struct {
 	Atomic  bool          `json:"atomic,omitempty"`
 	Details []Detail      `json:"details,omitempty"` // where a Verdict asked for them
 	Waited  string        `json:"waited,omitempty"`  // the request that this push has waited for
+	// Repo is what the upstream now lists under the granted name. It is nil where there is nothing.
+	Repo *Repo `json:"repo"`
 }
 
 // Verdict answers a Submission. Unless it has a Hold or needs details, it is final.
