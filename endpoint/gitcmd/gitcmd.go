@@ -238,3 +238,15 @@ func Revs(from []gitwire.OID, stop ...gitwire.OID) io.Reader {
 	}
 	return &buf
 }
+
+// AnsweredNo reports whether git has exited with 1 and no complaint, which is how its plumbing says no.
+func AnsweredNo(err error) bool {
+	failure, failed := errors.AsType[*Error](err)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return failed && exited && exit.ExitCode() == 1 && failure.Stderr == ""
+}
+
+// InSmallWindows bounds how much of the packs a command maps at once.
+func InSmallWindows(args ...string) []string {
+	return append([]string{"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"}, args...)
+}

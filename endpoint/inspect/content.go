@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/scan/secrets"
@@ -79,18 +80,18 @@ func (r *reading) readAll(ctx context.Context) error {
 	for _, commit := range r.Facts.Commits {
 		rest = append(rest, commit.ID)
 	}
-	return r.objects.each(gitwire.Distinct(rest), r.readOther)
+	return r.batch.Each(gitwire.Distinct(rest), r.readOther)
 }
 
 // measure notes an object's size, and holds a fresh one to the limits.
-func (r *reading) measure(obj object) error {
-	if _, measured := r.sizes[obj.id]; measured || !r.fresh[obj.id] {
+func (r *reading) measure(obj objects.Object) error {
+	if _, measured := r.sizes[obj.ID]; measured || !r.fresh[obj.ID] {
 		return nil
 	}
 	limits := r.q.Limits
-	r.sizes[obj.id] = obj.size
-	r.inflated += obj.size
-	if obj.size > limits.ObjectSize {
+	r.sizes[obj.ID] = obj.Size
+	r.inflated += obj.Size
+	if obj.Size > limits.ObjectSize {
 		return tooLarge(limits.ObjectSize)
 	}
 	if r.inflated > limits.InflatedSize {
@@ -101,26 +102,26 @@ func (r *reading) measure(obj object) error {
 }
 
 // readOther reads an object that no change of a fresh commit brings.
-func (r *reading) readOther(obj object) error {
+func (r *reading) readOther(obj objects.Object) error {
 	if err := r.measure(obj); err != nil {
 		return err
 	}
-	switch obj.kind {
-	case "tree":
+	switch obj.Kind {
+	case objects.Tree:
 		return nil
-	case "commit", "tag":
-		text, err := obj.text()
+	case objects.Commit, objects.Tag:
+		text, err := readText(obj)
 		if err != nil {
 			return err
 		}
-		r.texts[obj.id] = text
-		if r.fresh[obj.id] {
-			err = r.scanner.Scan(scanned{id: obj.id}, secrets.Content{}, strings.NewReader(text), obj.size)
+		r.texts[obj.ID] = text
+		if r.fresh[obj.ID] {
+			err = r.scanner.Scan(scanned{id: obj.ID}, secrets.Content{}, strings.NewReader(text), obj.Size)
 		}
 		if err != nil {
 			return err
 		}
-		return r.spend(int(obj.size))
+		return r.spend(int(obj.Size))
 	}
-	return fmt.Errorf("object %s is %s, and no commit lists it", obj.id, obj.kind)
+	return fmt.Errorf("object %s is %s, and no commit lists it", obj.ID, obj.Kind)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -168,18 +169,18 @@ func (d *description) readCommits(ctx context.Context) error {
 			d.commits[id].copies++
 		}
 	}
-	return d.objects.each(slices.Sorted(maps.Keys(d.commits)), func(obj object) error {
-		text, err := obj.text()
+	return d.batch.Each(slices.Sorted(maps.Keys(d.commits)), func(obj objects.Object) error {
+		text, err := readText(obj)
 		if err != nil {
 			return err
 		}
 		draft := parseDraft(text)
-		facts := draft.facts(obj.id)
+		facts := draft.facts(obj.ID)
 		author := facts.Author + " <" + facts.Email + ">"
 		if err := secrets.Mask(ctx, &author, &facts.Message); err != nil {
 			return err
 		}
-		c := d.commits[obj.id]
+		c := d.commits[obj.ID]
 		c.isMerge, c.author = len(draft.parents) > 1, safetext.Cut(author, maxAuthor)
 		c.message = d.budget.Add(facts.Message, c.copies)
 		return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -245,8 +246,8 @@ func (d *description) view(v patch.Version) (view patch.View, _ error) {
 	case patch.Submodule:
 		return patch.View{Text: []byte("Subproject commit " + v.ID + "\n")}, nil
 	}
-	err := d.objects.each([]gitwire.OID{v.ID}, func(obj object) (err error) {
-		view, err = patch.Read(obj.content, obj.size)
+	err := d.batch.Each([]gitwire.OID{v.ID}, func(obj objects.Object) (err error) {
+		view, err = patch.Read(obj.Content, obj.Size)
 		return err
 	})
 	if err != nil || len(view.Text) > lfs.MaxPointer {

@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
@@ -101,27 +100,13 @@ func (in *Inspection) Outdated(ctx context.Context) (bool, error) {
 // bases returns the newest commits that the tips share with the sources. None is an ancestor of another.
 func (in *Inspection) bases(ctx context.Context, tips []gitwire.OID) ([]gitwire.OID, error) {
 	return in.remembered(fmt.Sprint("bases", tips), func() ([]gitwire.OID, error) {
-		// Git lists what the sources lack, and then with a minus the commits at which it has met them.
-		var met []gitwire.OID
-		inSources := setOf(tips)
-		err := in.git.Records(ctx, gitcmd.Revs(tips, in.sources...), '\n', func(line string) error {
-			if id, isBoundary := strings.CutPrefix(line, "-"); isBoundary {
-				met = append(met, gitwire.OID(id))
-			} else {
-				delete(inSources, gitwire.OID(id))
-			}
-			return nil
-		}, "rev-list", "--boundary", "--stdin")
-		for tip := range inSources {
-			met = append(met, tip)
-		}
+		met, err := in.reader.Meetings(ctx, objects.Range{Tips: tips, Stops: in.sources})
 		met = gitwire.Distinct(met)
 		if err != nil || len(met) < 2 {
 			return met, err
 		}
-		args := withIDs([]string{"merge-base", "--independent"}, met[:min(len(met), maxMeetings)])
-		out, err := in.git.Output(ctx, nil, args...)
-		newest := gitwire.Distinct(asIDs(out))
+		newest, err := in.reader.Independent(ctx, met[:min(len(met), maxMeetings)])
+		newest = gitwire.Distinct(newest)
 		return newest[:min(len(newest), maxBases)], err
 	})
 }

@@ -3,16 +3,13 @@ package inspect
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
-
-// The timestamp tells a commit without parents from any other object.
-var walkArgs = []string{"rev-list", "--objects", "--no-object-names", "--parents", "--timestamp", "--stdin"}
 
 var errHeld = errors.New("the walk has met objects that the mirror holds")
 
@@ -23,16 +20,16 @@ var errHeld = errors.New("the walk has met objects that the mirror holds")
 // stand on. Its answer is exact if the mirror holds none of the commits and tags that it lists.
 func (in *Inspection) listFresh(ctx context.Context, updates []gitwire.Update) error {
 	// Both start while the pack is indexed.
-	walk, err := in.git.Start(ctx, nil, walkArgs...)
+	walk, err := in.reader.PrepareWalk(ctx)
 	if err != nil {
 		return err
 	}
-	defer walk.Kill()
-	mirror, err := readObjects(ctx, *in.git.Lender)
+	defer walk.Close()
+	mirror, err := objects.NewReader(*in.git.Lender).Open(ctx)
 	if err != nil {
 		return err
 	}
-	defer mirror.Kill()
+	defer mirror.Close()
 	pushed, err := in.q.unpack(ctx)
 	if err != nil {
 		return err
@@ -55,18 +52,16 @@ func (in *Inspection) listFresh(ctx context.Context, updates []gitwire.Update) e
 	if tips = gitwire.Distinct(tips); tips == nil {
 		return nil
 	}
-	_, _ = io.Copy(walk.In, gitcmd.Revs(tips, near...)) // a failure shows in git's exit status
-	walk.In.Close()
 	spent := in.spent
-	err = walk.Records('\n', func(line string) error {
+	err = walk.Run(objects.Range{Tips: tips, Stops: near}, func(reached objects.Reached) error {
 		if len(in.fresh) == pushed {
 			return errHeld
 		}
-		return in.noteFresh(line)
+		return in.noteFresh(reached)
 	})
 	if err == nil {
-		err = mirror.each(in.oldestFresh(), func(obj object) error {
-			if obj.kind != "missing" {
+		err = mirror.Each(in.oldestFresh(), func(obj objects.Object) error {
+			if obj.Kind != objects.Missing {
 				return errHeld
 			}
 			return nil
@@ -78,17 +73,20 @@ func (in *Inspection) listFresh(ctx context.Context, updates []gitwire.Update) e
 	clear(in.fresh)
 	clear(in.parents)
 	in.spent = spent
-	return in.git.Records(ctx, gitcmd.Revs(tips, gitwire.Tips(in.q.Refs)...), '\n', in.noteFresh, walkArgs...)
+	whole, err := in.reader.PrepareWalk(ctx)
+	if err != nil {
+		return err
+	}
+	defer whole.Close()
+	return whole.Run(objects.Range{Tips: tips, Stops: gitwire.Tips(in.q.Refs)}, in.noteFresh)
 }
 
-func (in *Inspection) noteFresh(line string) error {
-	ids := asIDs(line)
-	if len(ids) > 1 {
-		ids = ids[1:]
-		in.parents[ids[0]] = ids[1:]
+func (in *Inspection) noteFresh(reached objects.Reached) error {
+	if reached.IsCommit {
+		in.parents[reached.ID] = reached.Parents
 	}
-	in.fresh[ids[0]] = true
-	return in.spend(len(line) + 64)
+	in.fresh[reached.ID] = true
+	return in.spend(bytesPerRecord + len(reached.ID)*len(reached.Parents))
 }
 
 func (in *Inspection) isFresh(id gitwire.OID) bool { return in.fresh[id] }
@@ -121,7 +119,7 @@ func (in *Inspection) boundary() (ids []gitwire.OID) {
 
 // Pack writes what the tips reach and the upstream lacks. Nothing else of the client's pack goes on.
 func (in *Inspection) Pack(ctx context.Context, tips []gitwire.OID, caps gitwire.Caps, out *os.File) error {
-	args := inSmallWindows("pack-objects", "--revs", "--stdout", "-q")
+	args := gitcmd.InSmallWindows("pack-objects", "--revs", "--stdout", "-q")
 	if !caps.Has("no-thin") {
 		args = append(args, "--thin")
 	}

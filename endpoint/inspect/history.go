@@ -3,24 +3,13 @@ package inspect
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
-	"strings"
 
-	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 )
-
-func asIDs(text string) []gitwire.OID {
-	var ids []gitwire.OID
-	for field := range strings.FieldsSeq(text) {
-		ids = append(ids, gitwire.OID(field))
-	}
-	return ids
-}
 
 // traceHistory classifies each update and lists the commits that it gains. The fresh commits are walked in memory.
 // Git is asked only about the older history below them, which for an ordinary push is the old tip alone.
@@ -140,32 +129,14 @@ func (in *Inspection) mergeBase(ctx context.Context, one gitwire.OID, others ...
 	if slices.Contains(others, one) {
 		return one, nil
 	}
-	args := withIDs([]string{"merge-base", string(one)}, others)
-	bases, err := in.remembered(strings.Join(args, " "), func() ([]gitwire.OID, error) {
-		out, err := in.git.Output(ctx, nil, args...)
-		if answeredNo(err) {
-			return nil, nil // unrelated histories
-		}
-		return asIDs(out), err
+	bases, err := in.remembered(fmt.Sprint("merge-base", one, others), func() ([]gitwire.OID, error) {
+		base, err := in.reader.MergeBase(ctx, one, others)
+		return []gitwire.OID{base}, err
 	})
 	if len(bases) == 0 {
 		return "", err
 	}
 	return bases[0], err
-}
-
-func withIDs(args []string, ids []gitwire.OID) []string {
-	for _, id := range ids {
-		args = append(args, string(id))
-	}
-	return args
-}
-
-// answeredNo reports whether git has exited with 1 and no complaint, which is how its plumbing says no.
-func answeredNo(err error) bool {
-	failure, failed := errors.AsType[*gitcmd.Error](err)
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	return failed && exited && exit.ExitCode() == 1 && failure.Stderr == ""
 }
 
 // revList returns the commits that tips reach and stops do not, children first. Empty stops are ignored.
@@ -175,10 +146,10 @@ func (in *Inspection) revList(ctx context.Context, tips []gitwire.OID, stops ...
 		return nil, nil
 	}
 	return in.remembered(fmt.Sprint("rev-list", tips, stops), func() (ids []gitwire.OID, _ error) {
-		err := in.git.Records(ctx, gitcmd.Revs(tips, stops...), '\n', func(line string) error {
-			ids = append(ids, gitwire.OID(line))
+		err := in.reader.Commits(ctx, objects.Range{Tips: tips, Stops: stops}, func(id gitwire.OID) error {
+			ids = append(ids, id)
 			return in.spend(64)
-		}, "rev-list", "--topo-order", "--stdin")
+		})
 		return ids, err
 	})
 }

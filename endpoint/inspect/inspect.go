@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -18,16 +19,20 @@ import (
 // commits, paths, and pairs of a ref with either.
 const maxFacts = 512 << 20
 
+// bytesPerRecord is about what an id and its place in a map take.
+const bytesPerRecord = 104
+
 // Inspection is what was learned of a push.
 type Inspection struct {
 	Facts review.Facts
 	// Refused holds the updates that cannot be judged, and so are not among the facts.
 	Refused gitwire.Report
 
-	q       *Quarantine
-	git     gitcmd.Repo
-	objects objects
-	spent   int
+	q      *Quarantine
+	git    gitcmd.Repo
+	reader objects.Reader
+	batch  objects.Batch // open during Inspect and Details
+	spent  int
 
 	refs       []*refState
 	defaultTip gitwire.OID
@@ -61,7 +66,7 @@ type refState struct {
 
 func (q *Quarantine) newInspection() *Inspection {
 	return &Inspection{
-		Refused: gitwire.Report{}, q: q, git: q.git(),
+		Refused: gitwire.Report{}, q: q, git: q.git(), reader: q.reader(),
 		parents: map[gitwire.OID][]gitwire.OID{}, fresh: map[gitwire.OID]bool{}, answers: answers{},
 		commitAt: map[gitwire.OID]int{}, diffs: map[comparison][]fileChange{}, pointers: map[gitwire.OID]lfs.Object{},
 	}
@@ -100,20 +105,25 @@ func (q *Quarantine) Inspect(ctx context.Context, updates []gitwire.Update, pack
 }
 
 func (in *Inspection) startReading(ctx context.Context) (stop func(), err error) {
-	in.objects, err = readObjects(ctx, in.git)
-	return in.objects.Kill, err
+	in.batch, err = in.reader.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return in.batch.Close, nil
 }
 
 func (in *Inspection) spend(bytes int) error {
-	if in.spent += bytes; in.spent > maxFacts {
-		return refusal.Denied.Errorf("the push has too many commits and changed paths to inspect at once; push the history in parts, or fewer refs at a time")
+	in.spent += bytes
+	if in.spent > maxFacts {
+		return refusal.Denied.Errorf("the push has too many commits and changed paths to inspect at once; " +
+			"push the history in parts, or fewer refs at a time")
 	}
 	return nil
 }
 
 // resolve finds the commit behind each old and new id.
 func (in *Inspection) resolve(updates []gitwire.Update) error {
-	kinds, targets := map[gitwire.OID]string{}, map[gitwire.OID]gitwire.OID{}
+	kinds, targets := map[gitwire.OID]objects.Kind{}, map[gitwire.OID]gitwire.OID{}
 	var pending []gitwire.OID
 	for _, u := range updates {
 		pending = append(pending, u.Old, u.New)
@@ -121,14 +131,16 @@ func (in *Inspection) resolve(updates []gitwire.Update) error {
 	for len(pending) > 0 {
 		ids := gitwire.Distinct(pending)
 		pending = nil
-		if err := in.objects.each(ids, func(obj object) error {
-			if kinds[obj.id] = obj.kind; obj.kind != "tag" {
+		if err := in.batch.Each(ids, func(obj objects.Object) error {
+			kinds[obj.ID] = obj.Kind
+			if obj.Kind != objects.Tag {
 				return nil
 			}
-			text, err := obj.text()
+			text, err := readText(obj)
 			first, _, _ := strings.Cut(text, "\n")
 			target := gitwire.OID(strings.TrimPrefix(first, "object "))
-			if targets[obj.id] = target; kinds[target] == "" && target.Valid() {
+			targets[obj.ID] = target
+			if kinds[target] == "" && target.Valid() {
 				pending = append(pending, target)
 			}
 			if err != nil {
@@ -140,10 +152,10 @@ func (in *Inspection) resolve(updates []gitwire.Update) error {
 		}
 	}
 	peel := func(id gitwire.OID) (commit gitwire.OID, tags []gitwire.OID) {
-		for ; kinds[id] == "tag"; id = targets[id] {
+		for ; kinds[id] == objects.Tag; id = targets[id] {
 			tags = append(tags, id)
 		}
-		if kinds[id] != "commit" {
+		if kinds[id] != objects.Commit {
 			return "", tags
 		}
 		return id, tags
@@ -153,11 +165,11 @@ func (in *Inspection) resolve(updates []gitwire.Update) error {
 		ref.oldTip, _ = peel(u.Old)
 		ref.newTip, ref.tags = peel(u.New)
 		switch {
-		case !u.Old.IsZero() && kinds[u.Old] == "missing":
+		case !u.Old.IsZero() && kinds[u.Old] == objects.Missing:
 			return missingFromMirror(u.Old)
 		case u.New.IsZero():
 			in.refs = append(in.refs, ref)
-		case kinds[u.New] == "missing":
+		case kinds[u.New] == objects.Missing:
 			in.Refused[u.Ref] = "the push lacks the object " + u.New.Short() + "; fetch, then push again"
 		case ref.newTip == "" || u.Ref.IsBranch() && ref.newTip != u.New:
 			in.Refused[u.Ref] = "only commits and tags of commits can be inspected; point the ref at a commit"

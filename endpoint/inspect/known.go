@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/scan/secrets"
 )
@@ -31,7 +31,7 @@ var (
 type searching struct {
 	*Inspection
 	search *secrets.Search
-	reader objects
+	texts  objects.Batch // its own, since the search ends it early
 	read   map[gitwire.OID]bool
 	known  map[string]string // the path of a file that holds each value; empty for a message or a name
 }
@@ -50,12 +50,12 @@ func (in *Inspection) findKnown(ctx context.Context, suspects []suspect) (map[st
 	for _, s := range suspects {
 		matches = append(matches, s.Match)
 	}
-	reader, err := readObjects(ctx, in.git)
+	texts, err := in.reader.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Kill()
-	s := &searching{in, secrets.NewSearch(matches), reader, map[gitwire.OID]bool{}, map[string]string{}}
+	defer texts.Close()
+	s := &searching{in, secrets.NewSearch(matches), texts, map[gitwire.OID]bool{}, map[string]string{}}
 	err = s.run(ctx, suspects)
 	if errors.Is(err, errSearchEnded) || errors.Is(context.Cause(ctx), errSearchLate) {
 		err = nil
@@ -80,12 +80,12 @@ func (s *searching) run(ctx context.Context, suspects []suspect) error {
 			paths = append(paths, each.change.path)
 		}
 	}
-	walks := [][]string{{"--no-walk"}, {}} // the tips' own files, and then everything
+	walks := []objects.Scope{{TipsOnly: true}, {}} // the tips' own files, and then everything
 	if paths != nil {
-		walks = slices.Insert(walks, 0, append([]string{"--full-history", "--filter=object:type=blob", "--"}, paths...))
+		walks = slices.Insert(walks, 0, objects.Scope{Paths: paths})
 	}
-	for _, args := range walks {
-		if err := s.walk(ctx, args); err != nil {
+	for _, scope := range walks {
+		if err := s.walk(ctx, scope); err != nil {
 			return err
 		}
 	}
@@ -118,29 +118,27 @@ func (s *searching) replaced(suspects []suspect) (versions []placed) {
 }
 
 // walk searches the objects that git lists from the upstream's tips.
-func (s *searching) walk(ctx context.Context, args []string) error {
+func (s *searching) walk(ctx context.Context, scope objects.Scope) error {
 	var batch []placed
-	tips := gitcmd.Revs(gitwire.Tips(s.q.Refs))
-	err := s.git.Records(ctx, tips, '\n', func(line string) error {
-		id, path, _ := strings.Cut(line, " ")
-		batch = append(batch, placed{gitwire.OID(id), path})
+	err := s.reader.Named(ctx, gitwire.Tips(s.q.Refs), scope, func(id gitwire.OID, path string) error {
+		batch = append(batch, placed{id, path})
 		if len(batch) < searchBatch {
 			return nil
 		}
 		full := batch
 		batch = nil
 		return s.searchIn(full)
-	}, append([]string{"rev-list", "--objects", "--stdin"}, args...)...)
+	})
 	if err != nil {
 		return err
 	}
 	return s.searchIn(batch)
 }
 
-func (s *searching) searchIn(objects []placed) error {
+func (s *searching) searchIn(listed []placed) error {
 	var ids []gitwire.OID
 	paths := map[gitwire.OID]string{}
-	for _, each := range objects {
+	for _, each := range listed {
 		if !s.read[each.id] {
 			s.read[each.id], paths[each.id] = true, each.path
 			ids = append(ids, each.id)
@@ -149,11 +147,11 @@ func (s *searching) searchIn(objects []placed) error {
 	if s.search.Done() {
 		return errSearchEnded
 	}
-	return s.reader.each(ids, func(obj object) error {
-		if obj.kind != "blob" {
-			paths[obj.id] = ""
+	return s.texts.Each(ids, func(obj objects.Object) error {
+		if obj.Kind != objects.Blob {
+			paths[obj.ID] = ""
 		}
-		return s.note(obj.content, obj.size, paths[obj.id])
+		return s.note(obj.Content, obj.Size, paths[obj.ID])
 	})
 }
 

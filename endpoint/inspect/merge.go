@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/forge"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -87,12 +88,12 @@ func (m *merger) readCommits(ctx context.Context) error {
 		return err
 	}
 	defer stop()
-	return m.objects.each(m.ids, func(obj object) error {
-		text, err := obj.text()
+	return m.batch.Each(m.ids, func(obj objects.Object) error {
+		text, err := readText(obj)
 		if err != nil {
 			return err
 		}
-		m.commits[obj.id] = parseDraft(text)
+		m.commits[obj.ID] = parseDraft(text)
 		return m.spend(len(text))
 	})
 }
@@ -155,7 +156,7 @@ func (m *merger) rebase(ctx context.Context) (made []gitwire.OID, _ error) {
 func (m *merger) mergeTrees(ctx context.Context, ours, theirs gitwire.OID) (gitwire.OID, error) {
 	out, err := m.git.Output(ctx, nil, "merge-tree", "--write-tree", "--no-messages", string(ours), string(theirs))
 	tree, _, _ := strings.Cut(out, "\n")
-	if answeredNo(err) {
+	if gitcmd.AnsweredNo(err) {
 		return "", refusal.Denied.Errorf("the pull request conflicts with %s; merge that branch into it or rebase it, and push",
 			safetext.Cut(m.Ref.Short(), 200))
 	}
@@ -170,7 +171,7 @@ func (q *Quarantine) resolve(ctx context.Context, revision string) (gitwire.OID,
 // patchDigest names the difference between two commits. It stays the same where only the lines' numbers change.
 func (q *Quarantine) patchDigest(ctx context.Context, from, to gitwire.OID) (string, error) {
 	sum, blobs := sha256.New(), ""
-	err := q.git().Records(ctx, strings.NewReader(""), '\n', func(line string) error {
+	err := q.reader().Patch(ctx, objects.Comparison{From: from, To: to}, func(line string) error {
 		switch {
 		case strings.HasPrefix(line, "index "):
 			blobs, line = line, ""
@@ -181,7 +182,7 @@ func (q *Quarantine) patchDigest(ctx context.Context, from, to gitwire.OID) (str
 		}
 		_, err := io.WriteString(sum, line+"\n")
 		return err
-	}, "diff-tree", "-r", "-p", "--full-index", "--no-renames", "--ignore-submodules=none", string(from), string(to))
+	})
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 

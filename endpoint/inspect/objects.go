@@ -1,16 +1,14 @@
 package inspect
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -19,84 +17,23 @@ import (
 // maxText bounds one commit or tag object.
 const maxText = 4 << 20
 
-// object is one answer of git cat-file. Its content can be read until the next one.
-type object struct {
-	id      gitwire.OID
-	kind    string // "missing" where the repository lacks it
-	size    int64
-	content io.Reader
-}
-
-// objects reads through one git cat-file process.
-type objects struct{ *gitcmd.Process }
-
-func readObjects(ctx context.Context, repo gitcmd.Repo) (objects, error) {
-	process, err := repo.Start(ctx, nil, inSmallWindows("cat-file", "--batch")...)
-	return objects{process}, err
-}
-
-// each calls read for every id in turn. After an error the process is of no more use.
-func (o objects) each(ids []gitwire.OID, read func(object) error) error {
-	go func() {
-		w := bufio.NewWriter(o.In)
-		for _, id := range ids {
-			_, _ = w.WriteString(string(id) + "\n") // a failure shows as missing output
-		}
-		_ = w.Flush()
-	}()
-	for _, id := range ids {
-		header, err := o.Out.ReadString('\n')
-		if err != nil {
-			return o.failure(err)
-		}
-		fields := strings.Fields(header)
-		if len(fields) < 2 || fields[0] != string(id) {
-			return fmt.Errorf("git cat-file answered %q for %s", header, id)
-		}
-		obj, content := object{id: id, kind: fields[1]}, &io.LimitedReader{R: o.Out}
-		if len(fields) == 3 {
-			if obj.size, err = strconv.ParseInt(fields[2], 10, 64); err != nil {
-				return err
-			}
-		}
-		content.N, obj.content = obj.size, content
-		if err := read(obj); errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-			return o.failure(err)
-		} else if err != nil {
-			return err
-		}
-		if len(fields) == 3 {
-			if _, err := o.Out.Discard(int(content.N) + 1); err != nil {
-				return o.failure(err)
-			}
-		}
-	}
-	return nil
-}
-
-// failure prefers what git said to the broken pipe that followed.
-func (o objects) failure(err error) error { return errors.Join(o.Wait(), err) }
-
 // missingFromMirror is an error of git's kind, so that the mirror is checked for damage.
 func missingFromMirror(id gitwire.OID) error {
 	return &gitcmd.Error{Command: "cat-file", Err: fmt.Errorf("the mirror lacks %s", id)}
 }
 
-// sizesOf returns the size of each object, without reading any.
+// sizesOf returns the size of each object, all of which the repository must have.
 func (in *Inspection) sizesOf(ctx context.Context, ids []gitwire.OID) (map[gitwire.OID]int64, error) {
-	sizes := map[gitwire.OID]int64{}
-	if len(ids) == 0 {
-		return sizes, nil
+	sizes, err := in.reader.Sizes(ctx, ids)
+	if err != nil {
+		return nil, err
 	}
-	err := in.git.Records(ctx, gitcmd.Revs(ids), '\n', func(line string) (err error) {
-		id, size, _ := strings.Cut(line, " ")
-		sizes[gitwire.OID(id)], err = strconv.ParseInt(size, 10, 64)
-		if err != nil {
-			return missingFromMirror(gitwire.OID(id))
+	for _, id := range ids {
+		if _, found := sizes[id]; !found {
+			return nil, missingFromMirror(id)
 		}
-		return nil
-	}, "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer")
-	return sizes, err
+	}
+	return sizes, nil
 }
 
 // writeCommit stores a commit in the quarantine. No ref reaches it, so it goes nowhere.
@@ -137,12 +74,12 @@ func parseDraft(text string) (c draftCommit) {
 	return c
 }
 
-func (obj object) text() (string, error) {
-	if obj.size > maxText {
-		return "", refusal.Denied.Errorf("the message of %s is over %d MiB; shorten it and push again", obj.id.Short(), maxText>>20)
+func readText(obj objects.Object) (string, error) {
+	if obj.Size > maxText {
+		return "", refusal.Denied.Errorf("the message of %s is over %d MiB; shorten it and push again", obj.ID.Short(), maxText>>20)
 	}
-	buf := make([]byte, obj.size)
-	_, err := io.ReadFull(obj.content, buf)
+	buf := make([]byte, obj.Size)
+	_, err := io.ReadFull(obj.Content, buf)
 	return string(buf), err
 }
 

@@ -2,10 +2,9 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -82,86 +81,36 @@ func (in *Inspection) compareTrees(ctx context.Context) (err error) {
 	return nil
 }
 
-// renames is git's option on finding renamed files.
-type renames string
+// renames says whether a diff looks for renamed files.
+type renames bool
 
 const (
-	withRenames    renames = "--find-renames"
-	withoutRenames renames = "--no-renames"
+	withRenames    renames = true
+	withoutRenames renames = false
 )
 
-// diffTree makes the comparisons in one git process.
+// diffTree makes each of the comparisons once.
 func (in *Inspection) diffTree(
 	ctx context.Context, wanted []comparison, option renames,
 ) (map[comparison][]fileChange, error) {
 	diffs := map[comparison][]fileChange{}
-	var commits, pairs []comparison
+	var distinct []objects.Comparison
 	for _, c := range wanted {
-		if _, seen := diffs[c]; seen {
-			continue
-		}
-		diffs[c] = nil
-		if c.from == "" {
-			commits = append(commits, c)
-		} else {
-			pairs = append(pairs, c)
+		if _, seen := diffs[c]; !seen {
+			diffs[c] = nil
+			distinct = append(distinct, objects.Comparison{From: c.from, To: c.to})
 		}
 	}
-	// Commits go first, because git keeps the parent that a pair gives a commit.
-	parser := rawParser{order: slices.Concat(commits, pairs), diffs: diffs, at: -1}
-	if len(parser.order) == 0 {
-		return diffs, nil
+	if err := in.spend(bytesPerRecord * len(distinct)); err != nil {
+		return nil, err
 	}
-	var input strings.Builder
-	for _, c := range parser.order {
-		input.WriteString(strings.TrimSpace(string(c.to+" "+c.from)) + "\n")
-	}
-	err := in.git.Records(ctx, strings.NewReader(input.String()), 0, func(record string) error {
-		if err := parser.take(record); err != nil {
-			return err
-		}
-		return in.spend(len(record) + 64)
-	}, "diff-tree", "--stdin", "--always", "-r", "-c", "--raw", "-z", "--root", string(option), "--no-abbrev",
-		"--ignore-submodules=none")
-	if err == nil && parser.at != len(parser.order)-1 {
-		err = fmt.Errorf("git diff-tree answered %d of %d comparisons", parser.at+1, len(parser.order))
-	}
+	err := in.reader.Diff(ctx, distinct, bool(option), func(of objects.Comparison, change objects.Change) error {
+		c := comparison{of.From, of.To}
+		diffs[c] = append(diffs[c], fileChange{
+			path: change.Path, renamedFrom: change.RenamedFrom, before: change.Before, after: change.After,
+			oldMode: change.OldMode, newMode: change.NewMode,
+		})
+		return in.spend(bytesPerRecord*(1+len(change.Before)) + len(change.Path) + len(change.RenamedFrom))
+	})
 	return diffs, err
-}
-
-// rawParser reads what git diff-tree prints: a commit's id, and then for each change a line of modes and its paths.
-type rawParser struct {
-	order     []comparison
-	diffs     map[comparison][]fileChange
-	at        int
-	change    fileChange
-	pathsLeft int
-}
-
-func (p *rawParser) take(record string) error {
-	switch {
-	case p.pathsLeft == 2:
-		p.change.renamedFrom, p.pathsLeft = record, 1
-	case p.pathsLeft == 1:
-		p.change.path, p.pathsLeft = record, 0
-		p.diffs[p.order[p.at]] = append(p.diffs[p.order[p.at]], p.change)
-	case strings.HasPrefix(record, ":") && p.at >= 0:
-		// One mode and then one id for each side, and the status.
-		fields := asIDs(strings.TrimLeft(record, ":"))
-		sides := len(fields) / 2
-		p.change = fileChange{
-			oldMode: patch.Mode(fields[0]), newMode: patch.Mode(fields[sides-1]),
-			before: fields[sides : 2*sides-1], after: fields[2*sides-1],
-		}
-		p.pathsLeft = 1
-		if sides == 2 && fields[4][0] == 'R' {
-			p.pathsLeft = 2
-		}
-	default:
-		p.at++
-		if p.at >= len(p.order) || record != string(p.order[p.at].to) {
-			return fmt.Errorf("git diff-tree answered %q out of turn", record)
-		}
-	}
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/contract/refusal"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -36,7 +37,8 @@ type Unsent struct{ ID gitwire.OID }
 func (u Unsent) Error() string { return "the pack lacks " + string(u.ID) }
 
 func tooLarge(limit int64) error {
-	return refusal.Denied.Errorf("the push holds an object larger than the gateway's limit of %s; remove it from the commits and push again", humanize.IBytes(uint64(limit)))
+	return refusal.Denied.Errorf("the push holds an object larger than the gateway's limit of %s; "+
+		"remove it from the commits and push again", humanize.IBytes(uint64(limit)))
 }
 
 // maxAllocation bounds git's memory for one object. Git itself makes no delta of anything larger.
@@ -67,10 +69,8 @@ func (q *Quarantine) git() gitcmd.Repo {
 	return q.Repo.With("GIT_ALLOC_LIMIT=" + strconv.FormatInt(q.allocation()+1, 10))
 }
 
-// inSmallWindows bounds how much of the packs a command maps at once.
-func inSmallWindows(args ...string) []string {
-	return append([]string{"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"}, args...)
-}
+// reader reads the quarantine, and the mirror behind it.
+func (q *Quarantine) reader() objects.Reader { return objects.NewReader(q.git()) }
 
 // allocation leaves room for git's own tables, however low the limit on objects is.
 func (q *Quarantine) allocation() int64 {
@@ -87,7 +87,8 @@ func (q *Quarantine) unpack(ctx context.Context) (int, error) {
 	case err != nil:
 		return 0, refusal.Denied.Errorf("the pack is missing or cut short; push again")
 	case count > q.Limits.Objects:
-		return 0, refusal.Denied.Errorf("the push holds %d objects, over the gateway's limit of %d; push the history in parts", count, q.Limits.Objects)
+		return 0, refusal.Denied.Errorf("the push holds %d objects, over the gateway's limit of %d; "+
+			"push the history in parts", count, q.Limits.Objects)
 	case count == 0:
 		return 0, nil
 	}
@@ -113,5 +114,6 @@ func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
 			"if the clone is shallow run git fetch --unshallow, and push again", id)
 		return errors.Join(Unsent{gitwire.OID(id)}, refused, err)
 	}
-	return errors.Join(refusal.Denied.Errorf("the pack fails git's object checks (%s); run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
+	return errors.Join(refusal.Denied.Errorf("the pack fails git's object checks (%s); "+
+		"run git fsck, repair it and push again", safetext.Cut(cause, 300)), err)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 	"github.com/gitgrant/gitgrant/internal/scan/secrets"
@@ -56,25 +57,25 @@ func (r *reading) scanEdits(edits []fileChange) error {
 		steps = append(steps, &edits[n])
 	}
 	var last, spare []byte
-	return r.objects.each(ids, func(obj object) error {
+	return r.batch.Each(ids, func(obj objects.Object) error {
 		edit := steps[0]
 		steps = steps[1:]
 		if err := r.measure(obj); err != nil {
 			return err
 		}
-		if obj.kind != "blob" {
-			return missingFromMirror(obj.id)
+		if obj.Kind != objects.Blob {
+			return missingFromMirror(obj.ID)
 		}
 		before := last
 		if edit != nil && !isBlob(edit.oldMode) {
 			before = nil
 		}
-		if obj.size > maxEdited {
+		if obj.Size > maxEdited {
 			last = last[:0]
-			return r.scanStream(edit, obj.content, obj.size)
+			return r.scanStream(edit, obj.Content, obj.Size)
 		}
-		text := slices.Grow(spare[:0], int(obj.size))[:obj.size]
-		if _, err := io.ReadFull(obj.content, text); err != nil {
+		text := slices.Grow(spare[:0], int(obj.Size))[:obj.Size]
+		if _, err := io.ReadFull(obj.Content, text); err != nil {
 			return err
 		}
 		last, spare = text, last

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/lfs"
 )
@@ -34,10 +35,10 @@ func (in *Inspection) measureOlder(ctx context.Context, sizes map[gitwire.OID]in
 			small = append(small, id)
 		}
 	}
-	return in.objects.each(small, func(obj object) error {
-		text, err := obj.text()
+	return in.batch.Each(small, func(obj objects.Object) error {
+		text, err := readText(obj)
 		if object, isPointer := lfs.ParsePointer(text); isPointer {
-			sizes[obj.id] = max(object.Size, obj.size)
+			sizes[obj.ID] = max(object.Size, obj.Size)
 		}
 		return err
 	})

@@ -2,12 +2,13 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/endpoint/patch"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
@@ -29,27 +30,24 @@ type place struct {
 // FindPointers searches the upstream's history for pointers to the objects. Each object
 // is put down to one ref, from the first of the groups that has a pointer to it.
 func (q *Quarantine) FindPointers(
-	ctx context.Context, objects []lfs.Object, groups ...[]gitwire.Ref,
+	ctx context.Context, lfsObjects []lfs.Object, groups ...[]gitwire.Ref,
 ) (map[lfs.Object]*Pointed, error) {
-	found, wanted := map[lfs.Object]*Pointed{}, lfs.SetOf(objects)
-	var searched []gitwire.Ref
+	found, wanted := map[lfs.Object]*Pointed{}, lfs.SetOf(lfsObjects)
+	var searched []gitwire.OID
 	for _, group := range groups {
 		if len(group) == 0 || len(wanted) == 0 {
 			continue
 		}
-		var revisions strings.Builder
+		revisions := objects.Range{Stops: searched}
 		for _, ref := range group {
-			fmt.Fprintln(&revisions, ref.ID)
+			revisions.Tips = append(revisions.Tips, ref.ID)
 		}
-		for _, ref := range searched {
-			fmt.Fprintln(&revisions, "^"+ref.ID)
-		}
-		searched = append(searched, group...)
-		blobs, err := q.pointerBlobs(ctx, revisions.String(), wanted)
+		searched = append(searched, revisions.Tips...)
+		blobs, err := q.pointerBlobs(ctx, revisions, wanted)
 		if err != nil {
 			return nil, err
 		}
-		if err := q.placeBlobs(ctx, revisions.String(), group, blobs, found); err != nil {
+		if err := q.placeBlobs(ctx, revisions, group, blobs, found); err != nil {
 			return nil, err
 		}
 		maps.DeleteFunc(wanted, func(o lfs.Object, _ bool) bool { return found[o] != nil })
@@ -59,42 +57,37 @@ func (q *Quarantine) FindPointers(
 
 // pointerBlobs reads every small blob, since one object can be pointed to in many spellings.
 func (q *Quarantine) pointerBlobs(
-	ctx context.Context, revisions string, wanted map[lfs.Object]bool,
+	ctx context.Context, revisions objects.Range, wanted map[lfs.Object]bool,
 ) (map[gitwire.OID]lfs.Object, error) {
-	var ids []gitwire.OID
-	err := q.git().Records(ctx, strings.NewReader(revisions), '\n', func(id string) error {
-		ids = append(ids, gitwire.OID(id))
-		return nil
-	}, "rev-list", "--stdin", "--objects", "--no-object-names",
-		"--filter=object:type=blob", fmt.Sprint("--filter=blob:limit=", lfs.MaxPointer+1))
+	ids, err := q.reader().SmallBlobs(ctx, revisions, lfs.MaxPointer)
 	if err != nil {
 		return nil, err
 	}
 	blobs := map[gitwire.OID]lfs.Object{}
-	return blobs, q.readEach(ctx, ids, func(obj object) error {
-		if obj.kind != "blob" || obj.size > lfs.MaxPointer {
+	return blobs, q.readEach(ctx, ids, func(obj objects.Object) error {
+		if obj.Kind != objects.Blob || obj.Size > lfs.MaxPointer {
 			return nil
 		}
-		text, err := obj.text()
+		text, err := readText(obj)
 		if object, ok := lfs.ParsePointer(text); ok && wanted[object] {
-			blobs[obj.id] = object
+			blobs[obj.ID] = object
 		}
 		return err
 	})
 }
 
-func (q *Quarantine) readEach(ctx context.Context, ids []gitwire.OID, read func(object) error) error {
-	reader, err := readObjects(ctx, q.git())
+func (q *Quarantine) readEach(ctx context.Context, ids []gitwire.OID, read func(objects.Object) error) error {
+	batch, err := q.reader().Open(ctx)
 	if err != nil {
 		return err
 	}
-	defer reader.Kill()
-	return reader.each(ids, read)
+	defer batch.Close()
+	return batch.Each(ids, read)
 }
 
 // placeBlobs notes each commit and path at which one of the blobs enters the history.
 func (q *Quarantine) placeBlobs(
-	ctx context.Context, revisions string, refs []gitwire.Ref,
+	ctx context.Context, revisions objects.Range, refs []gitwire.Ref,
 	blobs map[gitwire.OID]lfs.Object, found map[lfs.Object]*Pointed,
 ) error {
 	if len(blobs) == 0 {
@@ -105,7 +98,7 @@ func (q *Quarantine) placeBlobs(
 		refAt[string(ref.ID)] = ref
 	}
 	var commit, tip, blob string // a change's blob comes just before its path
-	return q.git().Records(ctx, strings.NewReader(revisions), 0, func(record string) error {
+	return q.git().Records(ctx, gitcmd.Revs(revisions.Tips, revisions.Stops...), 0, func(record string) error {
 		switch trimmed := strings.TrimSpace(record); {
 		case blob != "":
 			object, isPointer := blobs[gitwire.OID(blob)]
@@ -132,27 +125,27 @@ type Supply struct {
 	// Facts tell it as if each ref gained the commits that point to the content, with only those files.
 	Facts review.Facts
 
-	content map[lfs.Object]*io.SectionReader
-	objects []lfs.Object // the one that each of the commits points to
+	content    map[lfs.Object]*io.SectionReader
+	lfsObjects []lfs.Object // the one that each of the commits points to
 }
 
 // InspectSupply scans the content in q.LFS, each object of which must be among those found.
 func (q *Quarantine) InspectSupply(
 	ctx context.Context, updates []gitwire.Update, found map[lfs.Object]*Pointed,
 ) (*Supply, error) {
-	objects := slices.SortedFunc(maps.Keys(found), func(a, b lfs.Object) int {
+	lfsObjects := slices.SortedFunc(maps.Keys(found), func(a, b lfs.Object) int {
 		return strings.Compare(a.String(), b.String())
 	})
 	matches, err := q.scanSupply(ctx, found)
 	if err != nil {
 		return nil, err
 	}
-	facts := review.Facts{Supplied: objects}
+	facts := review.Facts{Supplied: lfsObjects}
 	var ids []gitwire.OID
 	var pointed []lfs.Object
 	for _, u := range updates {
 		ref := review.RefFacts{Update: u, Change: review.PossibleChanges(u)[0]}
-		for _, object := range objects {
+		for _, object := range lfsObjects {
 			if found[object].Ref.Name != u.Ref {
 				continue
 			}
@@ -170,9 +163,9 @@ func (q *Quarantine) InspectSupply(
 		facts.Refs = append(facts.Refs, ref)
 	}
 	parsed := map[gitwire.OID]review.Commit{}
-	err = q.readEach(ctx, gitwire.Distinct(ids), func(obj object) error {
-		text, err := obj.text()
-		parsed[obj.id] = parseCommit(obj.id, text)
+	err = q.readEach(ctx, gitwire.Distinct(ids), func(obj objects.Object) error {
+		text, err := readText(obj)
+		parsed[obj.ID] = parseCommit(obj.ID, text)
 		return err
 	})
 	for n := range facts.Commits {
@@ -240,21 +233,21 @@ func (s *Supply) Details(ctx context.Context, refs []gitwire.RefName) ([]review.
 // writeDiff returns the ref's one diff, under the zero comparison.
 func (s *Supply) writeDiff(ctx context.Context, ref review.RefFacts, budget *patch.Budget) (*diffSet, error) {
 	var changes []fileChange
-	objects := map[versions]lfs.Object{}
+	lfsObjects := map[versions]lfs.Object{}
 	for _, at := range ref.Commits {
 		change := fileChange{
 			path: s.Facts.Commits[at].Files[0].Path, oldMode: patch.Absent, newMode: patch.Plain,
-			before: []gitwire.OID{gitwire.SHA256.Zero()}, after: gitwire.OID(s.objects[at].OID),
+			before: []gitwire.OID{gitwire.SHA256.Zero()}, after: gitwire.OID(s.lfsObjects[at].OID),
 		}
-		if _, listed := objects[change.versions()]; !listed {
-			objects[change.versions()] = s.objects[at]
+		if _, listed := lfsObjects[change.versions()]; !listed {
+			lfsObjects[change.versions()] = s.lfsObjects[at]
 			changes = append(changes, change)
 		}
 	}
 	set := newDiffSet(map[comparison][]fileChange{{}: changes})
 	set.list(comparison{}, 1, maxHeaders)
 	for v, file := range set.files {
-		object := objects[v]
+		object := lfsObjects[v]
 		view, err := patch.Read(io.NewSectionReader(s.content[object], 0, object.Size), object.Size)
 		if err != nil {
 			return nil, err

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gitgrant/gitgrant/endpoint/gitcmd"
+	"github.com/gitgrant/gitgrant/endpoint/objects"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/internal/git/gitwire"
 	"github.com/gitgrant/gitgrant/internal/git/pktline"
@@ -84,17 +85,15 @@ func (m *Mirror) missing(ctx context.Context, tips []gitwire.OID) ([]gitwire.OID
 	if len(unknown) == 0 || len(m.manifest.Files) == 0 {
 		return unknown, nil
 	}
-	var held, missing []gitwire.OID
-	err := m.repo.Records(ctx, gitcmd.Revs(unknown), '\n', func(line string) error {
-		if id, absent := strings.CutSuffix(line, " missing"); absent {
-			missing = append(missing, gitwire.OID(id))
-		} else {
-			held = append(held, gitwire.OID(id))
-		}
-		return nil
-	}, "cat-file", "--batch-check=%(objectname)", "--buffer")
-	m.remember(held)
-	return missing, err
+	sizes, err := objects.NewReader(m.repo).Sizes(ctx, unknown)
+	if err != nil {
+		return nil, err
+	}
+	m.remember(slices.Collect(maps.Keys(sizes)))
+	return slices.DeleteFunc(unknown, func(id gitwire.OID) bool {
+		_, held := sizes[id]
+		return held
+	}), nil
 }
 
 func (m *Mirror) haves(listed []gitwire.OID) []gitwire.OID {
