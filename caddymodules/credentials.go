@@ -9,8 +9,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/gitgrant/gitgrant/endpoint/forge/githubapp"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
-	"github.com/gitgrant/gitgrant/endpoint/upstream/githubapp"
 	"github.com/gitgrant/gitgrant/internal/support/baseurl"
 	"github.com/gitgrant/gitgrant/internal/support/reponame"
 )

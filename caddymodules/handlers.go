@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint"
+	"github.com/gitgrant/gitgrant/endpoint/limits"
+	"github.com/gitgrant/gitgrant/endpoint/receive"
 	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/internal/scan/redact"
 )
@@ -101,7 +103,7 @@ type EndpointHandler struct {
 	// IdleTimeout is how long an upstream may stay silent. Default 2 minutes.
 	IdleTimeout caddy.Duration `json:"idle_timeout,omitempty"`
 	// Allow widens what passes behind an issuer that is not gitgrant's.
-	Allow endpoint.PlainRules `json:"allow,omitzero"`
+	Allow receive.PlainRules `json:"allow,omitzero"`
 
 	app      *App
 	log      *zap.Logger
@@ -167,8 +169,8 @@ func (h *EndpointHandler) Provision(ctx caddy.Context) (err error) {
 	return nil
 }
 
-func (h *EndpointHandler) limits() endpoint.Limits {
-	return endpoint.Limits{
+func (h *EndpointHandler) limits() limits.Limits {
+	return limits.Limits{
 		PushSize: h.MaxPushSize, Objects: h.MaxObjects, ObjectSize: h.MaxObjectSize, InflatedSize: h.MaxInflatedSize,
 		LFSSize: h.MaxLFSSize, Transfers: h.app.Limits.Transfers, Spool: h.app.Limits.Spool,
 		InspectTimeout: time.Duration(h.InspectTimeout), IdleTimeout: time.Duration(h.IdleTimeout),

@@ -8,13 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gitgrant/gitgrant/grantissuer/audit"
-	"github.com/gitgrant/gitgrant/grantissuer/identity"
-	"github.com/gitgrant/gitgrant/grantissuer/keys"
-
 	"github.com/golang-jwt/jwt/v5"
 	"go.uber.org/zap"
 
+	"github.com/gitgrant/gitgrant/grantissuer/audit"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
+	"github.com/gitgrant/gitgrant/grantissuer/keys"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/review"
@@ -136,6 +135,6 @@ func (n newest) Record(ctx context.Context, outcome review.Outcome) error {
 	return n.state.current().doors.Record(ctx, outcome)
 }
 
-func (n newest) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+func (n newest) Admit(ctx context.Context, a review.Admission) (review.Reuse, error) {
 	return n.state.current().machines.Admit(ctx, a)
 }

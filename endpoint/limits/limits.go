@@ -32,3 +32,24 @@ func (l Limits) WithDefaults() Limits {
 	l.Spool = cmp.Or(l.Spool, 2*(l.PushSize+l.LFSSize))
 	return l
 }
+
+// Strictest returns the lowest value of each limit, with defaults filled in first. Of none, it returns the defaults.
+func Strictest(all []Limits) Limits {
+	if len(all) == 0 {
+		return Limits{}.WithDefaults()
+	}
+	l := all[0].WithDefaults()
+	for _, other := range all[1:] {
+		other = other.WithDefaults()
+		l.PushSize = min(l.PushSize, other.PushSize)
+		l.Objects = min(l.Objects, other.Objects)
+		l.ObjectSize = min(l.ObjectSize, other.ObjectSize)
+		l.InflatedSize = min(l.InflatedSize, other.InflatedSize)
+		l.InspectTimeout = min(l.InspectTimeout, other.InspectTimeout)
+		l.IdleTimeout = min(l.IdleTimeout, other.IdleTimeout)
+		l.LFSSize = min(l.LFSSize, other.LFSSize)
+		l.Transfers = min(l.Transfers, other.Transfers)
+		l.Spool = min(l.Spool, other.Spool)
+	}
+	return l
+}

@@ -29,7 +29,7 @@ func (d *Doors) Review(ctx context.Context, sub review.Submission) (review.Verdi
 	result, err := d.Gate.Decide(ctx, actor, gate.Attempt{
 		Action:   policy.Push{Facts: sub.Facts, Atomic: sub.Atomic},
 		Upstream: claims.Upstream, Repo: review.Repo{Name: claims.Repo.Value, ID: claims.Repo.ID},
-		Gather: d.findGranted, Details: sub.Details, Under: grantEntry(claims),
+		Gather: takeListed(sub.Repo), Details: sub.Details, Under: grantEntry(claims),
 	})
 	if err != nil {
 		return review.Verdict{}, err
@@ -37,16 +37,16 @@ func (d *Doors) Review(ctx context.Context, sub review.Submission) (review.Verdi
 	return verdictOf(result), nil
 }
 
-func (d *Doors) findGranted(ctx context.Context, attempt *gate.Attempt) error {
-	repo, err := d.Gate.Forge.Find(ctx, review.RepoQuery{Upstream: attempt.Upstream, Name: attempt.Repo.Name})
-	if err != nil {
-		return err
+// takeListed completes an attempt's repository from the endpoint's listing, which has come with the review.
+func takeListed(listed *review.Repo) func(context.Context, *gate.Attempt) error {
+	return func(_ context.Context, attempt *gate.Attempt) error {
+		if listed == nil || listed.ID != attempt.Repo.ID {
+			const format = "%s is no longer the repository that was granted; push again"
+			return refusal.Denied.Errorf(format, attempt.Repo.Name)
+		}
+		attempt.Repo = *listed
+		return nil
 	}
-	if repo == nil || repo.ID != attempt.Repo.ID {
-		return refusal.Denied.Errorf("%s is no longer the repository that was granted; push again", attempt.Repo.Name)
-	}
-	attempt.Repo = *repo
-	return nil
 }
 
 func verdictOf(result gate.Result) review.Verdict {

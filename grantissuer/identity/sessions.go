@@ -138,16 +138,16 @@ func (ms *Machines) OpenSession(ctx context.Context, a doors.Agent, _ jsonhttp.N
 }
 
 // Admit answers for all endpoints, so that none takes what another has used, or serves a machine without access.
-func (ms *Machines) Admit(ctx context.Context, a review.Admission) (review.Standing, error) {
+func (ms *Machines) Admit(ctx context.Context, a review.Admission) (review.Reuse, error) {
 	if a.Running != "" {
-		return review.Standing{}, ms.Store.Read(ctx).StillRunning(a.Running)
+		return review.Reuse{}, ms.Store.Read(ctx).StillRunning(a.Running)
 	}
 	machine, err := ms.Find(ctx, a.Machine)
 	if err != nil {
-		return review.Standing{}, err
+		return review.Reuse{}, err
 	}
 	if err := ms.People.CheckAccess(machine); err != nil {
-		return review.Standing{}, err
+		return review.Reuse{}, err
 	}
 	return a.Against(ms.Ledger(ctx))
 }

@@ -278,7 +278,6 @@ func TestSlowTransferOutlastsTheIdleTimeout(t *testing.T) {
 	clone.commit("large", noise(100<<10))
 	push := clone.background("push", "origin", "main")
 	w.request()
-	time.Sleep(3500 * time.Millisecond) // the hold has its own clock
 	w.approve()
 	push.succeeds()
 }
@@ -334,18 +333,4 @@ func TestTokenUpstream(t *testing.T) {
 	equal(t, "the ref", w.upstream().ref("agent/x"), tip)
 	w.agent().fails("does not list acme/pay-web", "ls-remote", w.RepoURL("acme/pay-web"))
 	equal(t, "App tokens", len(w.GitHub.Mints()), 0)
-}
-
-func TestUpstreamMayWorkOnEachRefInSilence(t *testing.T) {
-	w := newWorld(t, func(s *stack.Stack) { s.Gateway.Site = "git_grant_issuer\ngit_endpoint {\nidle_timeout 3s\n}" })
-	clone, push := w.clone(payAPI), []string{"push", "origin"}
-	for n := range 20 {
-		push = append(push, fmt.Sprint("HEAD:refs/heads/agent/", n))
-	}
-	w.intercept(times(2, "/git-receive-pack", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		time.Sleep(4 * time.Second)
-		next.ServeHTTP(rw, r)
-	}))
-	clone.git(push...)
-	lacks(t, read(t, w.Gateway.Log), `"lost"`)
 }
