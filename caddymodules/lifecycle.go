@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gitgrant/gitgrant/endpoint"
+	"github.com/gitgrant/gitgrant/endpoint/limits"
 	"github.com/gitgrant/gitgrant/endpoint/upstream"
 	"github.com/gitgrant/gitgrant/grantissuer"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
@@ -43,9 +44,9 @@ type running struct {
 	endWait context.CancelCauseFunc
 
 	upstreams upstream.Set
-	issuer    runningIssuer // nil where it runs elsewhere
-	endpoint  *endpoint.Endpoint
-	forIssuer jsonhttp.Server // the endpoint's routes for an issuer elsewhere
+	issuer    runningIssuer      // nil where it runs elsewhere
+	endpoint  *endpoint.Endpoint // answers the issuer and the health check; each site has its own for git
+	forIssuer jsonhttp.Server    // the endpoint's routes for an issuer elsewhere
 	readiness readiness
 	// adminAddress is that of Caddy's admin API, as the issuer's handler gives it.
 	adminAddress string
@@ -119,7 +120,12 @@ func (a *App) startIssuer(state *grantissuer.State) error {
 	config.Host = a.host()
 	config.Observer, config.Stopping, config.Log = a.startObserver(), caddy.Exiting, a.log
 	if a.Endpoint != nil {
-		config.EndpointURL, config.Forge, config.PeerSecret = a.Endpoint.URL, a.Endpoint.client(), a.Endpoint.secret
+		var names []string
+		for _, u := range a.Upstreams {
+			names = append(names, u.Name)
+		}
+		config.EndpointURL, config.PeerSecret = a.Endpoint.URL, a.Endpoint.secret
+		config.Forge = a.Endpoint.client().FollowListings(a.ctx, names)
 	} else {
 		config.EndpointURL, config.Forge = a.PublicURL, a.running.endpoint.Forge()
 	}
@@ -152,16 +158,22 @@ func (a *App) startEndpoints(local *grantissuer.State) error {
 	for _, u := range a.Upstreams {
 		origins = append(origins, u.URL)
 	}
-	if a.running.endpoint = endpoint.New(config, state); len(a.handlers) == 0 {
+	if len(a.handlers) == 0 {
 		a.log.Warn("no site has the git_endpoint directive, so git cannot reach this gateway")
 	}
+	var siteLimits []limits.Limits
 	for _, h := range a.handlers {
-		config.Plain, config.Limits, config.Log = h.Allow, h.limits(), h.log
-		h.endpoint = endpoint.New(config, state)
-		a.running.endpoint = h.endpoint
+		site := config
+		site.Plain, site.Limits, site.Log = h.Allow, h.limits().WithDefaults(), h.log
+		h.endpoint = endpoint.New(site, state)
+		siteLimits = append(siteLimits, site.Limits)
 		h.log.Info("git endpoint started", zap.String("url", a.PublicURL), zap.Strings("upstreams", origins),
-			zap.String("max_push_size", humanize.IBytes(uint64(h.endpoint.Limits.PushSize))), zap.String("jwks_url", config.Verifier.Issuer+grant.JWKSPath))
+			zap.String("max_push_size", humanize.IBytes(uint64(site.Limits.PushSize))),
+			zap.String("jwks_url", config.Verifier.Issuer+grant.JWKSPath))
 	}
+	// The issuer's calls come through no site, so a merge meets the limits of all of them.
+	config.Limits = limits.Strictest(siteLimits)
+	a.running.endpoint = endpoint.New(config, state)
 	a.running.forIssuer = jsonhttp.Server{ServeMux: http.NewServeMux(), Log: a.log.Sugar()}
 	if local == nil && config.Issuer != nil {
 		peer.ServeForge(a.running.forIssuer, a.Issuer.secret, a.running.endpoint.Forge())
