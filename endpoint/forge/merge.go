@@ -94,7 +94,9 @@ func (m merging) inQuarantine(ctx context.Context, commit gitwire.OID, work repo
 func (m merging) try(ctx context.Context, q *inspect.Quarantine, pull tools.Pull) (inspect.Trial, error) {
 	base := repository.TipOf(q.Refs, pull.Base)
 	if base == "" {
-		return inspect.Trial{}, refusal.Denied.Errorf("the pull request's base branch is gone; open one against another base")
+		return inspect.Trial{}, refusal.Denied.Errorf(
+			"the pull request's base branch is gone; open one against another base",
+		)
 	}
 	return q.TryMerge(ctx, inspect.Merge{
 		Update: gitwire.Update{Ref: pull.Base, Old: base, New: pull.Head},
@@ -111,7 +113,9 @@ func (m merging) checkBase(ctx context.Context, plan contract.MergePlan) error {
 	return m.inQuarantine(ctx, plan.New, func(ctx context.Context, q *inspect.Quarantine) error {
 		trial, err := m.try(ctx, q, tools.Pull{Base: plan.Ref, Head: plan.New, MergeTitle: plan.Title})
 		if err == nil && trial.MergeResult != plan.Result {
-			return refusal.Denied.Errorf("the base has moved, and the merge would now do something else; call pr_merge again")
+			return refusal.Denied.Errorf(
+				"the base has moved, and the merge would now do something else; call pr_merge again",
+			)
 		}
 		return err
 	})

@@ -37,7 +37,9 @@ func (m merging) find(ctx context.Context, plan contract.MergePlan) (contract.Fi
 	return contract.Findings{Refs: []review.RefOutcome{outcome.RefOutcome}, Differs: outcome.Differs}, nil
 }
 
-func findUpdates(ctx context.Context, repo *repository.Repository, updates []gitwire.Update) ([]review.RefOutcome, error) {
+func findUpdates(
+	ctx context.Context, repo *repository.Repository, updates []gitwire.Update,
+) ([]review.RefOutcome, error) {
 	refs, err := repo.CurrentRefs(ctx, gitwire.BranchPrefix, gitwire.TagPrefix)
 	if err != nil {
 		return nil, err

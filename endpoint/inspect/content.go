@@ -95,8 +95,10 @@ func (r *reading) measure(obj objects.Object) error {
 		return tooLarge(limits.ObjectSize)
 	}
 	if r.inflated > limits.InflatedSize {
-		return refusal.Denied.Errorf("the push unpacks to more than the gateway's limit of %s; push the history in parts",
-			humanize.IBytes(uint64(limits.InflatedSize)))
+		return refusal.Denied.Errorf(
+			"the push unpacks to more than the gateway's limit of %s; push the history in parts",
+			humanize.IBytes(uint64(limits.InflatedSize)),
+		)
 	}
 	return nil
 }

@@ -47,7 +47,10 @@ type merger struct {
 // TryMerge merges as GitHub would, by the merge's method and from the base's present tip.
 func (q *Quarantine) TryMerge(ctx context.Context, merge Merge) (Trial, error) {
 	if err := gitcmd.CheckMerges(); err != nil {
-		return Trial{}, refusal.Denied.Errorf("the gateway cannot judge a merge, since %v; ask its operator to upgrade git", err)
+		return Trial{}, refusal.Denied.Errorf(
+			"the gateway cannot judge a merge, since %v; ask its operator to upgrade git",
+			err,
+		)
 	}
 	m := &merger{Inspection: q.newInspection(), Merge: merge, commits: map[gitwire.OID]draftCommit{}}
 	if err := m.readCommits(ctx); err != nil {
@@ -104,7 +107,12 @@ func (m *merger) combine(ctx context.Context) ([]gitwire.OID, error) {
 	if err != nil {
 		return nil, err
 	}
-	commit := draftCommit{tree: tree, parents: []gitwire.OID{m.Old}, author: m.commits[m.New].author, message: m.Message}
+	commit := draftCommit{
+		tree:    tree,
+		parents: []gitwire.OID{m.Old},
+		author:  m.commits[m.New].author,
+		message: m.Message,
+	}
 	if m.Method == forge.ByMerge {
 		commit.parents = append(commit.parents, m.New)
 	}
@@ -125,7 +133,9 @@ func (m *merger) rebase(ctx context.Context) (made []gitwire.OID, _ error) {
 	for _, id := range slices.Backward(m.ids) {
 		commit := m.commits[id]
 		if len(commit.parents) == 0 {
-			return nil, refusal.Denied.Errorf("the pull request holds a commit without a parent; merge by another method")
+			return nil, refusal.Denied.Errorf(
+				"the pull request holds a commit without a parent; merge by another method",
+			)
 		}
 		if len(commit.parents) > 1 {
 			continue
@@ -157,8 +167,10 @@ func (m *merger) mergeTrees(ctx context.Context, ours, theirs gitwire.OID) (gitw
 	out, err := m.git.Output(ctx, nil, "merge-tree", "--write-tree", "--no-messages", string(ours), string(theirs))
 	tree, _, _ := strings.Cut(out, "\n")
 	if gitcmd.AnsweredNo(err) {
-		return "", refusal.Denied.Errorf("the pull request conflicts with %s; merge that branch into it or rebase it, and push",
-			safetext.Cut(m.Ref.Short(), 200))
+		return "", refusal.Denied.Errorf(
+			"the pull request conflicts with %s; merge that branch into it or rebase it, and push",
+			safetext.Cut(m.Ref.Short(), 200),
+		)
 	}
 	return gitwire.OID(tree), err
 }

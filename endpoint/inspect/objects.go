@@ -76,7 +76,8 @@ func parseDraft(text string) (c draftCommit) {
 
 func readText(obj objects.Object) (string, error) {
 	if obj.Size > maxText {
-		return "", refusal.Denied.Errorf("the message of %s is over %d MiB; shorten it and push again", obj.ID.Short(), maxText>>20)
+		return "", refusal.Denied.Errorf("the message of %s is over %d MiB; shorten it and push again", obj.ID.Short(),
+			maxText>>20)
 	}
 	buf := make([]byte, obj.Size)
 	_, err := io.ReadFull(obj.Content, buf)

@@ -74,7 +74,8 @@ type Mirror struct {
 // Use returns the mirror of a repository, which is empty at first and after damage.
 func (s *Store) Use(remote *upstream.Remote, format gitwire.Format) (*Mirror, error) {
 	for {
-		item, created := s.mirrors.Get(remote.Key+" "+string(format), func(dir string) *state { return newState(dir, format) })
+		item, created := s.mirrors.Get(remote.Key+" "+string(format),
+			func(dir string) *state { return newState(dir, format) })
 		m := &Mirror{item.Value, item, s, remote}
 		err := m.prepare()
 		if err == nil {

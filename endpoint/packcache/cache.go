@@ -40,7 +40,8 @@ type Cache struct {
 
 // Open returns the cache in dir.
 func Open(dir string, budget int64, log *zap.Logger) (*Cache, error) {
-	entries, err := diskcache.Open(filepath.Join(dir, "packs"), budget, func(string) (*entry, int64, bool) { return nil, 0, false })
+	entries, err := diskcache.Open(filepath.Join(dir, "packs"), budget,
+		func(string) (*entry, int64, bool) { return nil, 0, false })
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,8 @@ type build func(ctx context.Context, it *item) ([]string, error)
 // obtain returns the entry of a key. The first to ask starts the build, which goes on
 // if they leave, for the others and for a retry.
 func (c *Cache) obtain(r *Request, key string, b build) (it *item, created bool) {
-	it, created = c.entries.Get(key, func(string) *entry { return &entry{done: make(chan struct{}), live: newDownload()} })
+	it, created = c.entries.Get(key,
+		func(string) *entry { return &entry{done: make(chan struct{}), live: newDownload()} })
 	if !created {
 		return it, false
 	}

@@ -45,12 +45,17 @@ func (p *push) forward(ctx context.Context, ex *examined, workflows bool) error 
 		p.x.Note(zap.NamedError("lost", err))
 		untouched := p.readBack(ctx, updates)
 		if !untouched || resent {
-			p.conclude(p.report.Open(updates), review.Unknown, "the upstream's answer was lost, so the outcome is unknown; "+
-				"run git fetch to see whether the ref moved")
+			p.conclude(
+				p.report.Open(updates),
+				review.Unknown,
+				"the upstream's answer was lost, so the outcome is unknown; "+
+					"run git fetch to see whether the ref moved",
+			)
 			break
 		}
 	}
-	if len(out.tips) > 0 && !slices.ContainsFunc(updates, func(u gitwire.Update) bool { return p.results[u.Ref] != review.Landed }) {
+	if len(out.tips) > 0 &&
+		!slices.ContainsFunc(updates, func(u gitwire.Update) bool { return p.results[u.Ref] != review.Landed }) {
 		ex.absorb(pack)
 	}
 	return nil
@@ -62,7 +67,9 @@ func (p *push) conclude(updates []gitwire.Update, result review.Result, reason s
 	}
 }
 
-func (p *push) send(ctx context.Context, access upstream.Access, updates []gitwire.Update, caps gitwire.Caps, pack *io.SectionReader) error {
+func (p *push) send(
+	ctx context.Context, access upstream.Access, updates []gitwire.Update, caps gitwire.Caps, pack *io.SectionReader,
+) error {
 	body, err := p.repo.Remote.Push(ctx, access, updates, caps, pack)
 	if err != nil {
 		return err

@@ -38,7 +38,8 @@ func (p *push) refuseMissingLFS(ctx context.Context, in *inspect.Inspection, upl
 	}
 	isMissing := lfs.SetOf(missing)
 	for ref, pointers := range absent {
-		if at := slices.IndexFunc(pointers, func(each inspect.Pointer) bool { return isMissing[each.Object] }); at >= 0 {
+		at := slices.IndexFunc(pointers, func(each inspect.Pointer) bool { return isMissing[each.Object] })
+		if at >= 0 {
 			p.report[ref] = fmt.Sprintf(refuseNoContent, safetext.Cut(pointers[at].Path, 200))
 		}
 	}
@@ -50,6 +51,7 @@ const refuseNoContent = "the Git LFS content of %s neither came with the push no
 
 // uploadLFS comes just before the refs move, since a forge refuses a pointer to content that it lacks.
 func (p *push) uploadLFS(ctx context.Context, objects []lfs.Object, upload *spool) (err error) {
-	p.uploaded, err = p.repo.Remote.UploadLFS(ctx, objects, func(o lfs.Object) *io.SectionReader { return upload.objects[o] })
+	p.uploaded, err = p.repo.Remote.UploadLFS(ctx, objects,
+		func(o lfs.Object) *io.SectionReader { return upload.objects[o] })
 	return err
 }

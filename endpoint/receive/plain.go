@@ -43,7 +43,10 @@ func (rules PlainRules) refusal(facts *review.Facts, ref review.RefFacts) string
 		missing = string(ref.Change)
 	}
 	if missing != "" {
-		return fmt.Sprintf("this endpoint lets through only new branches and fast-forwards; ask its operator for `allow %s`", missing)
+		return fmt.Sprintf(
+			"this endpoint lets through only new branches and fast-forwards; ask its operator for `allow %s`",
+			missing,
+		)
 	}
 	for _, finding := range facts.AllFindings(ref) {
 		if !slices.Contains(rules.Secrets, finding.Detector) && !slices.Contains(rules.Secrets, finding.Fingerprint) {

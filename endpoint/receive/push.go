@@ -62,7 +62,8 @@ func (s *Server) Push(x *exchange.Exchange) error {
 	case x.Claims.Updates != "" && s.Issuer != nil:
 		p.reviewer = s.Issuer
 	default:
-		p.report.Refuse(request.Updates, "the grant names no update; push through gitgrant, which asks for one that does")
+		p.report.Refuse(request.Updates,
+			"the grant names no update; push through gitgrant, which asks for one that does")
 		return p.reply.finish(p.report)
 	}
 	if err := x.Admission.Spend(x.Context()); err != nil {
@@ -286,6 +287,7 @@ func (p *push) record() {
 	store := func() (struct{}, error) { return struct{}{}, p.reviewer.Record(ctx, outcome) }
 	_, err := backoff.Retry(ctx, store, options...)
 	if err != nil {
-		p.server.Log.Error("cannot record the outcome of a push", zap.String("grant_id", p.x.Claims.ID), zap.Reflect("refs", outcome.Refs), zap.Error(err))
+		p.server.Log.Error("cannot record the outcome of a push", zap.String("grant_id", p.x.Claims.ID),
+			zap.Reflect("refs", outcome.Refs), zap.Error(err))
 	}
 }

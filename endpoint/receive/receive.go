@@ -51,8 +51,9 @@ func (s *Server) Advertise(x *exchange.Exchange) error {
 		m.Release()
 	}
 	// Push options are offered so that they can be refused with a reason.
-	caps := append(adv.Caps.Only(gitwire.CapReport, gitwire.CapSideband, gitwire.CapAtomic, "delete-refs", "quiet", "object-format"),
-		"ofs-delta", gitwire.CapPushOptions, repository.AgentCap())
+	caps := adv.Caps.Only(gitwire.CapReport, gitwire.CapSideband, gitwire.CapAtomic,
+		"delete-refs", "quiet", "object-format")
+	caps = append(caps, "ofs-delta", gitwire.CapPushOptions, repository.AgentCap())
 	offer := gitwire.Advertisement{Refs: adv.Refs, Caps: caps}
 	return x.Answer(x.Service.MediaType("advertisement"), append(x.Service.Preamble(), offer.Encode()...))
 }

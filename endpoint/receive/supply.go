@@ -67,7 +67,9 @@ func withHistory(ctx context.Context, repo *repository.Repository, work reposito
 }
 
 // findPointers looks in the default branch, then in the user's own branches, other branches and tags.
-func findPointers(ctx context.Context, repo *repository.Repository, objects []lfs.Object) (map[lfs.Object]*inspect.Pointed, error) {
+func findPointers(
+	ctx context.Context, repo *repository.Repository, objects []lfs.Object,
+) (map[lfs.Object]*inspect.Pointed, error) {
 	var found map[lfs.Object]*inspect.Pointed
 	err := withHistory(ctx, repo, func(ctx context.Context, q *inspect.Quarantine) error {
 		isOwn, err := ownBranches(ctx, repo, q.Refs)
@@ -93,7 +95,9 @@ func findPointers(ctx context.Context, repo *repository.Repository, objects []lf
 	return found, err
 }
 
-func ownBranches(ctx context.Context, repo *repository.Repository, refs []gitwire.Ref) (map[gitwire.RefName]bool, error) {
+func ownBranches(
+	ctx context.Context, repo *repository.Repository, refs []gitwire.Ref,
+) (map[gitwire.RefName]bool, error) {
 	isOwn := map[gitwire.RefName]bool{}
 	var branches []review.RefFacts
 	for _, ref := range refs {

@@ -36,13 +36,16 @@ func (r *Repository) FetchCaps(ctx context.Context) (gitwire.Caps, error) {
 	defer body.Close()
 	offered, err := gitwire.ReadCapabilities(pktline.NewReader(io.LimitReader(body, 1<<20)))
 	if errors.Is(err, gitwire.ErrNotV2) {
-		return nil, upstream.Failure("the upstream does not speak git protocol version 2; ask its operator to turn that on")
+		return nil, upstream.Failure(
+			"the upstream does not speak git protocol version 2; ask its operator to turn that on",
+		)
 	} else if err != nil {
 		return nil, Unreadable(err)
 	}
 	features, _ := offered.Value(gitwire.Fetch)
 	fetch := strings.Join(gitwire.Caps(strings.Fields(features)).Only("shallow", "filter", "wait-for-done"), " ")
-	caps := append(offered.Only(gitwire.LsRefs, "object-format", "server-option"), strings.TrimSuffix("fetch="+fetch, "="), AgentCap())
+	caps := append(offered.Only(gitwire.LsRefs, "object-format", "server-option"),
+		strings.TrimSuffix("fetch="+fetch, "="), AgentCap())
 	r.cache.capabilities.put(r.Remote.Key, caps)
 	return caps, nil
 }

@@ -56,7 +56,9 @@ func (s *Server) open(x *exchange.Exchange) (*repository.Repository, error) {
 		return nil, err
 	}
 	if !strings.Contains(":"+x.Request.Header.Get("Git-Protocol")+":", ":version=2:") {
-		return nil, refusal.Invalid.Errorf("the gateway needs git protocol version 2; run git config protocol.version 2")
+		return nil, refusal.Invalid.Errorf(
+			"the gateway needs git protocol version 2; run git config protocol.version 2",
+		)
 	}
 	return repo, nil
 }
@@ -159,7 +161,8 @@ func (f *fetch) sendObjects(cmd *gitwire.Command) error {
 			if _, worded := refusal.As(err); err == nil || f.x.Begun() || worded || f.x.Context().Err() != nil {
 				return err
 			}
-			f.log.Warn("the cache failed; asking the upstream", zap.String("repo", string(f.x.Claims.Repo.Value)), zap.Error(err))
+			f.log.Warn("the cache failed; asking the upstream", zap.String("repo", string(f.x.Claims.Repo.Value)),
+				zap.Error(err))
 		}
 	}
 	f.x.Note(zap.String("source", "upstream"))

@@ -76,7 +76,10 @@ func (s Set) API(ctx context.Context, upstream string, repos []review.Repo, perm
 	if len(ids) > maxNarrowed {
 		others := slices.DeleteFunc(slices.Clone(listed.repos), func(r Repo) bool { return r.Name.Owner() != owner })
 		if len(others) > len(ids) {
-			return API{}, refusal.Invalid.Errorf("a search covers at most %d repositories, or all of an owner's; pass repo", maxNarrowed)
+			return API{}, refusal.Invalid.Errorf(
+				"a search covers at most %d repositories, or all of an owner's; pass repo",
+				maxNarrowed,
+			)
 		}
 		ids = nil
 	}

@@ -69,8 +69,11 @@ func (a *App) Narrow(owner string, ids []int64, permissions upstream.Permissions
 	return a.api(installation.(*github.Installation), &github.InstallationTokenOptions{
 		RepositoryIDs: ids,
 		Permissions: &github.InstallationPermissions{
-			Metadata: level(permissions.Metadata), Contents: level(permissions.Contents), Issues: level(permissions.Issues),
-			PullRequests: level(permissions.PullRequests), Workflows: level(permissions.Workflows),
+			Metadata:     level(permissions.Metadata),
+			Contents:     level(permissions.Contents),
+			Issues:       level(permissions.Issues),
+			PullRequests: level(permissions.PullRequests),
+			Workflows:    level(permissions.Workflows),
 		},
 	})
 }
@@ -104,7 +107,8 @@ func (a *App) List(ctx context.Context) ([]upstream.Repo, error) {
 			return nil, Explain("list the App's installations", err)
 		}
 		account := installation.GetAccount().GetLogin()
-		wanted := len(a.Accounts) == 0 || slices.ContainsFunc(a.Accounts, func(name string) bool { return strings.EqualFold(name, account) })
+		wanted := len(a.Accounts) == 0 ||
+			slices.ContainsFunc(a.Accounts, func(name string) bool { return strings.EqualFold(name, account) })
 		if !wanted || installation.GetTargetType() == "Enterprise" {
 			continue
 		}
@@ -170,7 +174,8 @@ func workflowAccess(installation *github.Installation) review.WorkflowAccess {
 }
 
 func readsProperties(installation *github.Installation) bool {
-	return installation.GetTargetType() == "Organization" && installation.GetPermissions().GetOrganizationCustomProperties() != ""
+	return installation.GetTargetType() == "Organization" &&
+		installation.GetPermissions().GetOrganizationCustomProperties() != ""
 }
 
 // listProperties leaves out those that a repository's own admins can edit, since they could give themselves roles.
@@ -201,7 +206,8 @@ func listProperties(ctx context.Context, client *github.Client, org string) (map
 			}
 			for _, value := range values {
 				if trusted[property.PropertyName] {
-					properties[repo.RepositoryID] = append(properties[repo.RepositoryID], review.Property{Name: property.PropertyName, Value: value})
+					properties[repo.RepositoryID] = append(properties[repo.RepositoryID],
+						review.Property{Name: property.PropertyName, Value: value})
 				}
 			}
 		}
@@ -240,14 +246,17 @@ func (a *App) Mint(ctx context.Context, repo upstream.Repo, access upstream.Acce
 	if access == upstream.WriteWorkflows {
 		permissions.Workflows = new("write")
 	}
-	token, err := a.mint(ctx, repo.Installation, &github.InstallationTokenOptions{RepositoryIDs: []int64{id}, Permissions: permissions})
+	token, err := a.mint(ctx, repo.Installation,
+		&github.InstallationTokenOptions{RepositoryIDs: []int64{id}, Permissions: permissions})
 	if err != nil {
 		return token, Explain("get a token for "+string(repo.Name), err)
 	}
 	return token, nil
 }
 
-func (a *App) mint(ctx context.Context, installation int64, options *github.InstallationTokenOptions) (upstream.Token, error) {
+func (a *App) mint(
+	ctx context.Context, installation int64, options *github.InstallationTokenOptions,
+) (upstream.Token, error) {
 	client, err := a.client(nil)
 	if err != nil {
 		return upstream.Token{}, err

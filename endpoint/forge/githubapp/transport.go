@@ -72,7 +72,9 @@ func (t *transport) token(ctx context.Context) (upstream.Token, error) {
 	if t.installation == nil {
 		now := time.Now().Add(time.Duration(t.app.skew.Load()))
 		signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-			Issuer: t.app.ClientID, IssuedAt: jwt.NewNumericDate(now.Add(-time.Minute)), ExpiresAt: jwt.NewNumericDate(now.Add(8 * time.Minute)),
+			Issuer:    t.app.ClientID,
+			IssuedAt:  jwt.NewNumericDate(now.Add(-time.Minute)),
+			ExpiresAt: jwt.NewNumericDate(now.Add(8 * time.Minute)),
 		}).SignedString(t.app.Key)
 		return upstream.Token{Secret: signed}, err
 	}

@@ -24,7 +24,14 @@ type repository struct {
 
 func (c *call) repoGet(ctx context.Context) (repository, error) {
 	r, _, err := c.client.Repositories.Get(ctx, c.owner, c.name)
-	return repository{r.GetFullName(), r.GetDescription(), r.GetDefaultBranch(), r.GetPrivate(), r.GetArchived(), r.GetHTMLURL()}, err
+	return repository{
+		r.GetFullName(),
+		r.GetDescription(),
+		r.GetDefaultBranch(),
+		r.GetPrivate(),
+		r.GetArchived(),
+		r.GetHTMLURL(),
+	}, err
 }
 
 type branch struct {
@@ -34,7 +41,8 @@ type branch struct {
 }
 
 func (c *call) branchList(ctx context.Context) (forge.Page[branch], error) {
-	branches, resp, err := c.client.Repositories.ListBranches(ctx, c.owner, c.name, &github.BranchListOptions{ListOptions: c.paging()})
+	branches, resp, err := c.client.Repositories.ListBranches(ctx, c.owner, c.name,
+		&github.BranchListOptions{ListOptions: c.paging()})
 	return pageOf(branches, resp, func(b *github.Branch) (branch, bool) {
 		return branch{b.GetName(), b.GetCommit().GetSHA(), b.GetProtected()}, true
 	}), err
@@ -51,7 +59,8 @@ type file struct {
 
 // fileGet copies only named fields: GitHub's download_url holds a token.
 func (c *call) fileGet(ctx context.Context) (file, error) {
-	found, entries, _, err := c.client.Repositories.GetContents(ctx, c.owner, c.name, c.Args.Path, &github.RepositoryContentGetOptions{Ref: c.Args.Ref})
+	found, entries, _, err := c.client.Repositories.GetContents(ctx, c.owner, c.name, c.Args.Path,
+		&github.RepositoryContentGetOptions{Ref: c.Args.Ref})
 	describe := func(entry *github.RepositoryContent) file {
 		return file{Path: entry.GetPath(), Type: entry.GetType(), Size: entry.GetSize(), Target: entry.GetTarget()}
 	}
@@ -79,7 +88,8 @@ func (c *call) query() string {
 }
 
 func (c *call) covers(name string) bool {
-	return slices.ContainsFunc(c.Repos, func(repo review.Repo) bool { return strings.EqualFold(string(repo.Name), name) })
+	return slices.ContainsFunc(c.Repos,
+		func(repo review.Repo) bool { return strings.EqualFold(string(repo.Name), name) })
 }
 
 type codeMatch struct {
@@ -89,7 +99,8 @@ type codeMatch struct {
 }
 
 func (c *call) searchCode(ctx context.Context) (forge.Page[codeMatch], error) {
-	found, resp, err := c.client.Search.Code(ctx, c.query(), &github.SearchOptions{TextMatch: true, ListOptions: c.paging()})
+	found, resp, err := c.client.Search.Code(ctx, c.query(),
+		&github.SearchOptions{TextMatch: true, ListOptions: c.paging()})
 	if err != nil {
 		return forge.Page[codeMatch]{}, err
 	}

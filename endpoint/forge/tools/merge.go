@@ -48,7 +48,8 @@ func (c *call) openPull(ctx context.Context) (Pull, error) {
 	pull := Pull{Base: gitwire.RefName(gitwire.BranchPrefix + t.Base), Head: gitwire.OID(t.HeadCommit)}
 	switch MergeMethod(c.Call) {
 	case forge.ByMerge:
-		pull.MergeTitle = fmt.Sprintf("Merge pull request #%d from %s/%s", t.Number, cmp.Or(t.headOwner, c.owner), t.Head)
+		pull.MergeTitle = fmt.Sprintf("Merge pull request #%d from %s/%s", t.Number, cmp.Or(t.headOwner, c.owner),
+			t.Head)
 	case forge.BySquash:
 		pull.MergeTitle = fmt.Sprintf("%s (#%d)", t.Title, t.Number)
 	}
@@ -81,15 +82,18 @@ func Merge(ctx context.Context, api Forge, order forge.MergeOrder) review.RefOut
 		options := &github.PullRequestOptions{
 			SHA: string(pull.Head), MergeMethod: string(MergeMethod(c.Call)), CommitTitle: order.Plan.Title,
 		}
-		merged, resp, err := c.client.PullRequests.Merge(ctx, c.owner, c.name, c.Args.Number, MergeBody(c.Call), options)
+		merged, resp, err := c.client.PullRequests.Merge(ctx, c.owner, c.name, c.Args.Number, MergeBody(c.Call),
+			options)
 		switch {
 		case merged.GetMerged():
 			outcome.Result, outcome.New = review.Landed, gitwire.OID(merged.GetSHA())
 		case resp != nil && resp.StatusCode/100 == 4:
 			outcome.Result = review.Rejected
 		default:
-			outcome.Result, err = review.Unknown, upstream.Failure("GitHub's answer was lost, so the outcome is unknown; "+
-				"call pr_get to see whether it merged")
+			outcome.Result, err = review.Unknown, upstream.Failure(
+				"GitHub's answer was lost, so the outcome is unknown; "+
+					"call pr_get to see whether it merged",
+			)
 		}
 		return true, err
 	})

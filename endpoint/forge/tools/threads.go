@@ -34,24 +34,40 @@ type comment struct {
 }
 
 func ofIssue(i *github.Issue) thread {
-	return thread{Number: i.GetNumber(), Title: i.GetTitle(), State: i.GetState(), Author: i.GetUser().GetLogin(), URL: i.GetHTMLURL()}
+	return thread{
+		Number: i.GetNumber(),
+		Title:  i.GetTitle(),
+		State:  i.GetState(),
+		Author: i.GetUser().GetLogin(),
+		URL:    i.GetHTMLURL(),
+	}
 }
 
 func ofPull(p *github.PullRequest) thread {
 	return thread{
-		Number: p.GetNumber(), Title: p.GetTitle(), State: p.GetState(), Author: p.GetUser().GetLogin(), URL: p.GetHTMLURL(),
-		Head: p.GetHead().GetRef(), HeadCommit: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(), Draft: p.GetDraft(), Merged: !p.GetMergedAt().IsZero(),
-		headOwner: p.GetHead().GetUser().GetLogin(),
+		Number:     p.GetNumber(),
+		Title:      p.GetTitle(),
+		State:      p.GetState(),
+		Author:     p.GetUser().GetLogin(),
+		URL:        p.GetHTMLURL(),
+		Head:       p.GetHead().GetRef(),
+		HeadCommit: p.GetHead().GetSHA(),
+		Base:       p.GetBase().GetRef(),
+		Draft:      p.GetDraft(),
+		Merged:     !p.GetMergedAt().IsZero(),
+		headOwner:  p.GetHead().GetUser().GetLogin(),
 	}
 }
 
 func (c *call) issueList(ctx context.Context) (forge.Page[thread], error) {
-	issues, resp, err := c.client.Issues.ListByRepo(ctx, c.owner, c.name, &github.IssueListByRepoOptions{State: c.Args.State, ListOptions: c.paging()})
+	issues, resp, err := c.client.Issues.ListByRepo(ctx, c.owner, c.name,
+		&github.IssueListByRepoOptions{State: c.Args.State, ListOptions: c.paging()})
 	return pageOf(issues, resp, func(i *github.Issue) (thread, bool) { return ofIssue(i), !i.IsPullRequest() }), err
 }
 
 func (c *call) prList(ctx context.Context) (forge.Page[thread], error) {
-	pulls, resp, err := c.client.PullRequests.List(ctx, c.owner, c.name, &github.PullRequestListOptions{State: c.Args.State, ListOptions: c.paging()})
+	pulls, resp, err := c.client.PullRequests.List(ctx, c.owner, c.name,
+		&github.PullRequestListOptions{State: c.Args.State, ListOptions: c.paging()})
 	return pageOf(pulls, resp, func(p *github.PullRequest) (thread, bool) { return ofPull(p), true }), err
 }
 
@@ -81,7 +97,8 @@ func (c *call) withComments(ctx context.Context, get func(context.Context) (thre
 	if err != nil {
 		return t, err
 	}
-	comments, resp, err := c.client.Issues.ListComments(ctx, c.owner, c.name, c.Args.Number, &github.IssueListCommentsOptions{ListOptions: c.paging()})
+	comments, resp, err := c.client.Issues.ListComments(ctx, c.owner, c.name, c.Args.Number,
+		&github.IssueListCommentsOptions{ListOptions: c.paging()})
 	t.Comments = pageOf(comments, resp, func(each *github.IssueComment) (comment, bool) {
 		return comment{each.GetUser().GetLogin(), each.GetBody(), each.GetHTMLURL()}, true
 	})
@@ -95,12 +112,14 @@ func (c *call) commentOn(ctx context.Context, get func(context.Context) (thread,
 	if _, err := get(ctx); err != nil {
 		return comment{}, err
 	}
-	made, _, err := c.client.Issues.CreateComment(ctx, c.owner, c.name, c.Args.Number, github.IssueCommentRequest{Body: *c.signed(c.Args.Body)})
+	made, _, err := c.client.Issues.CreateComment(ctx, c.owner, c.name, c.Args.Number,
+		github.IssueCommentRequest{Body: *c.signed(c.Args.Body)})
 	return comment{Author: made.GetUser().GetLogin(), URL: made.GetHTMLURL()}, err
 }
 
 func (c *call) issueCreate(ctx context.Context) (thread, error) {
-	made, _, err := c.client.Issues.Create(ctx, c.owner, c.name, github.CreateIssueRequest{Title: c.Args.Title, Body: c.signed(c.Args.Body)})
+	made, _, err := c.client.Issues.Create(ctx, c.owner, c.name,
+		github.CreateIssueRequest{Title: c.Args.Title, Body: c.signed(c.Args.Body)})
 	return ofIssue(made), err
 }
 

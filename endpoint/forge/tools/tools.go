@@ -75,7 +75,9 @@ var (
 )
 
 // with runs a tool's work, and words its failure.
-func with[T any](ctx context.Context, api Forge, order forge.Call, needs permissions, work func(*call, context.Context) (T, error)) (result T, err error) {
+func with[T any](
+	ctx context.Context, api Forge, order forge.Call, needs permissions, work func(*call, context.Context) (T, error),
+) (result T, err error) {
 	if len(order.Repos) == 0 {
 		return result, errors.New("the call covers no repository")
 	}
@@ -99,7 +101,8 @@ func with[T any](ctx context.Context, api Forge, order forge.Call, needs permiss
 func Call(ctx context.Context, api Forge, order forge.Call) (json.RawMessage, error) {
 	t, ok := tools[order.Tool]
 	if !ok {
-		return nil, upstream.Failure("the gateway's endpoint has no tool %s; ask its operator to upgrade it", order.Tool)
+		return nil, upstream.Failure("the gateway's endpoint has no tool %s; ask its operator to upgrade it",
+			order.Tool)
 	}
 	return with(ctx, api, order, t.needs, t.run)
 }
@@ -110,14 +113,16 @@ func explain(name forge.Tool, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case !ok || answer.Response.StatusCode >= http.StatusInternalServerError || strings.HasSuffix(answer.Response.Request.URL.Path, "/access_tokens"):
+	case !ok || answer.Response.StatusCode >= http.StatusInternalServerError ||
+		strings.HasSuffix(answer.Response.Request.URL.Path, "/access_tokens"):
 		return githubapp.Explain("carry out "+string(name), err)
 	}
 	causes := []string{answer.Message}
 	for _, detail := range answer.Errors {
 		causes = append(causes, cmp.Or(detail.Message, detail.Field+" is "+detail.Code))
 	}
-	return mistake("GitHub refused %s (%d %s)", name, answer.Response.StatusCode, safetext.Cut(strings.Join(causes, ": "), 500))
+	return mistake("GitHub refused %s (%d %s)", name, answer.Response.StatusCode,
+		safetext.Cut(strings.Join(causes, ": "), 500))
 }
 
 func mistake(format string, args ...any) error {
@@ -144,5 +149,7 @@ func pageOf[From, To any](items []From, resp *github.Response, convert func(From
 
 // signed names the person first, where no markup of the agent's can hide it.
 func (c *call) signed(body string) *string {
-	return new(strings.TrimSpace(fmt.Sprintf("_Written by an agent acting for `%s`, through gitgrant._\n\n%s", c.User, body)))
+	return new(
+		strings.TrimSpace(fmt.Sprintf("_Written by an agent acting for `%s`, through gitgrant._\n\n%s", c.User, body)),
+	)
 }

@@ -200,12 +200,13 @@ func (s suite) named(tip *commit) {
 		{objects.Scope{Paths: paths[1:2]}, onePath},
 	} {
 		got := map[gitwire.OID]string{}
-		check(s.t, s.reader.Named(s.t.Context(), []gitwire.OID{tip.id}, c.scope, func(id gitwire.OID, path string) error {
+		err := s.reader.Named(s.t.Context(), []gitwire.OID{tip.id}, c.scope, func(id gitwire.OID, path string) error {
 			if all[id] != "" {
 				got[id] = path
 			}
 			return nil
-		}))
+		})
+		check(s.t, err)
 		if !maps.Equal(got, c.want) {
 			s.t.Errorf("%+v names %v, want %v", c.scope, got, c.want)
 		}

@@ -106,9 +106,10 @@ func ServeIssuer(s jsonhttp.Server, secret string, r review.Issuer) {
 	serve(s, secret, admitRoute, r.Admit)
 	serve(s, secret, exemptRoute, r.Exempt)
 	serve(s, secret, reviewRoute, r.Review)
-	serve(s, secret, firstReviewRoute, func(ctx context.Context, f review.FirstSubmission) (review.FirstVerdict, error) {
+	both := func(ctx context.Context, f review.FirstSubmission) (review.FirstVerdict, error) {
 		return review.AdmitAndReview(ctx, r, f)
-	})
+	}
+	serve(s, secret, firstReviewRoute, both)
 	serve(s, secret, awaitRoute, r.Await)
 	serve(s, secret, recordRoute, func(ctx context.Context, o review.Outcome) (jsonhttp.None, error) {
 		return jsonhttp.None{}, r.Record(ctx, o)
