@@ -231,6 +231,19 @@ func TestOneRequestMeetsEveryRule(t *testing.T) {
 
 // Whatever a rule's patterns are, it is refused or decides without letting a force push through.
 func FuzzPatterns(f *testing.F) {
+	seed, err := compile(
+		Rule{Name: "a", Branches: words{"agent/{user}/**"}, Paths: words{"docs/*.md"}, Effect: api.Allow},
+		Rule{Name: "b", Commands: words{"git push*"}, Effect: api.Deny})
+	if err != nil {
+		f.Fatalf("the seed is refused: %v", err)
+	}
+	update := api.Scenario{
+		User: "ada", Repo: "acme/app", Op: grant.Push,
+		Ref: "refs/heads/agent/ada/x", Change: review.Update, Paths: words{"docs/a.md"},
+	}
+	if got, err := seed.Simulate(update); err != nil || got.Effect != api.Allow {
+		f.Fatalf("the seed's update gets %+v, %v", got, err)
+	}
 	f.Add("agent/{user}/**", "docs/*.md", "git push*", "agent/ada/x")
 	if _, err := compile(Rule{Name: "a", Branches: words{"agent/{user}/**"}, Effect: api.Allow}); err != nil {
 		f.Fatal(err)
