@@ -22,8 +22,10 @@ var (
 	reviewRoute = jsonhttp.Route[review.Submission, review.Verdict]{Path: "/gitgrant/v1/peer/review", MaxBody: 512 << 20}
 	awaitRoute  = jsonhttp.Route[string, bool]{Path: "/gitgrant/v1/peer/await"}
 	recordRoute = jsonhttp.Route[review.Outcome, jsonhttp.None]{Path: "/gitgrant/v1/peer/record", MaxBody: 128 << 20}
-	exemptRoute = jsonhttp.Route[review.ExemptionQuery, review.Exemption]{Path: "/gitgrant/v1/peer/exempt", MaxBody: 128 << 20}
-	admitRoute  = jsonhttp.Route[review.Admission, review.Reuse]{Path: "/gitgrant/v1/peer/admit"}
+	exemptRoute = jsonhttp.Route[review.ExemptionQuery, review.Exemption]{
+		Path: "/gitgrant/v1/peer/exempt", MaxBody: 128 << 20,
+	}
+	admitRoute = jsonhttp.Route[review.Admission, review.Reuse]{Path: "/gitgrant/v1/peer/admit"}
 
 	callRoute    = jsonhttp.Route[forge.Call, json.RawMessage]{Path: "/gitgrant/v1/peer/call", MaxBody: 32 << 20}
 	inspectRoute = jsonhttp.Route[forge.MergeQuery, forge.Merge]{Path: "/gitgrant/v1/peer/inspect"}
@@ -134,7 +136,8 @@ func serve[In, Out any](s jsonhttp.Server, secret string, route jsonhttp.Route[I
 	want := sha256.Sum256([]byte(secret))
 	authenticate := func(r *http.Request) (none jsonhttp.None, _ error) {
 		if got := sha256.Sum256([]byte(jsonhttp.BearerOf(r))); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			return none, refusal.Unauthenticated.Errorf("the gateway's endpoint and issuer do not share a secret; ask its operator to give both the same one")
+			return none, refusal.Unauthenticated.Errorf("the gateway's endpoint and issuer do not share a secret; " +
+				"ask its operator to give both the same one")
 		}
 		return none, nil
 	}
