@@ -107,11 +107,15 @@ func TestHoldAcrossReloadAndStop(t *testing.T) {
 	slow := w.agent().background("clone", w.RepoURL("acme/pay-web"))
 	clone.commit("b.txt", "b")
 	push = clone.background("push", "origin", "main")
-	w.request()
+	held := w.request()
 	eventually(t, "the clone to start", func() bool { return w.GitHub.Count("pack") > packs })
 	w.Gateway.Policy = "rule frozen {\nbranches main\nusers ada\ndeny\n}\n" + stack.DemoPolicy
 	must(t, w.Gateway.Run("reload"))
-	w.approve()
+	// The reload has the push decided anew, which may come before the approval or after it. Neither lets it land.
+	approval := w.start(w.Admin, "gitgrantctl", "approvals", "approve", held.ID)
+	if err := approval.wait(); err != nil {
+		contains(t, approval.output(), "already superseded")
+	}
 	push.fails("rule frozen does not allow")
 	slow.succeeds()
 
