@@ -187,7 +187,8 @@ func TestPushesOnAColdGateway(t *testing.T) {
 	push.fails("the outcome is unknown")
 	must(t, w.Gateway.Start())
 	clone.git("push", "origin", "HEAD:agent/side")
-	equal(t, "quarantines left", len(w.cached("scratch/*")), 0)
+	// A landed push keeps its quarantine until the mirror has taken the pack, just after git is answered.
+	eventually(t, "no quarantine to be left", func() bool { return len(w.cached("scratch/*")) == 0 })
 	equal(t, "fills after the restart", w.GitHub.Count("pack")-packs, 1)
 }
 
