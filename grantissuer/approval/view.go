@@ -44,7 +44,7 @@ func (d *Desk) maySeeDiff(ctx context.Context, v Viewer, request api.Request) bo
 	if err != nil || repo == nil || repo.ID != request.RepoID {
 		return false
 	}
-	return d.Policy().MayRead(policy.Subject{User: v.User, Upstream: request.Upstream, Repo: *repo})
+	return d.Policy().MayRead(policy.UserAtRepo{User: v.User, Upstream: request.Upstream, Repo: *repo})
 }
 
 // List returns the requests that the viewer may see: the open ones, or the newest in any state.

@@ -98,7 +98,7 @@ func (d *Doors) locate(ctx context.Context, user string, upstream Upstream, atte
 	case repo.Name.Key() == name.Key():
 		attempt.Repo = *repo
 		return nil
-	case d.policy().Covers(policy.Subject{User: user, Upstream: upstream.Name, Repo: *repo}):
+	case d.policy().Covers(policy.UserAtRepo{User: user, Upstream: upstream.Name, Repo: *repo}):
 		const format = "%s was renamed to %s; run `git remote set-url origin %s/%[2]s.git`"
 		return refusal.Denied.Errorf(format, name, repo.Name, upstream.Origin)
 	}

@@ -19,8 +19,8 @@ import (
 // Each call tries the merge anew, and an approval covers the base, the head and that result.
 func (t *toolCall) tryMerge(ctx context.Context, action policy.Tool, attempt *gate.Attempt) error {
 	// A caller who may not use the tool learns nothing of the pull request, and costs the endpoint nothing.
-	subject := policy.Subject{User: t.call.User, Upstream: attempt.Upstream, Repo: attempt.Repo}
-	if asTool := t.doors.policy().Decide(subject, action); asTool.Refused() {
+	who := policy.UserAtRepo{User: t.call.User, Upstream: attempt.Upstream, Repo: attempt.Repo}
+	if asTool := t.doors.policy().Decide(who, action); asTool.Refused() {
 		return nil
 	}
 	t.call.Repos = []review.Repo{attempt.Repo}

@@ -75,8 +75,8 @@ func grantEntry(c *grant.Claims) *api.GrantEntry {
 
 // Exempt says what an inspection may leave out. Rules name repositories by their names alone, so it looks none up.
 func (d *Doors) Exempt(q review.ExemptionQuery) review.Exemption {
-	subject := policy.Subject{User: q.User, Upstream: q.Upstream, Repo: review.Repo{Name: q.Name}}
-	return d.policy().ForPush(subject).Exemption(q.Refs, q.Branches)
+	who := policy.UserAtRepo{User: q.User, Upstream: q.Upstream, Repo: review.Repo{Name: q.Name}}
+	return d.policy().ForPush(who).Exemption(q.Refs, q.Branches)
 }
 
 // Record stores how a push ended.

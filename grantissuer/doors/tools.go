@@ -153,7 +153,7 @@ func (t *toolCall) conclude(ctx context.Context, outcome gate.Outcome) {
 }
 
 func (t *toolCall) gitCommand() (json.RawMessage, error) {
-	url := fmt.Sprintf("%s/%s.git", t.origin, t.result.Subject.Repo.Name)
+	url := fmt.Sprintf("%s/%s.git", t.origin, t.result.For.Repo.Name)
 	command := "git clone " + url
 	if t.call.Tool == forge.GitPush {
 		refspec := "HEAD"

@@ -90,8 +90,8 @@ func (g *Gate) Decide(ctx context.Context, actor Actor, attempt Attempt) (Result
 		return Result{}, denial
 	}
 	d := &deciding{gate: g, actor: actor, attempt: attempt}
-	subject := policy.Subject{User: actor.Machine.User, Upstream: attempt.Upstream, Repo: attempt.Repo}
-	d.result.Judgement = g.People.InForce().Decide(subject, attempt.Action)
+	who := policy.UserAtRepo{User: actor.Machine.User, Upstream: attempt.Upstream, Repo: attempt.Repo}
+	d.result.Judgement = g.People.InForce().Decide(who, attempt.Action)
 	if denial != nil {
 		d.result.Overrule(denial.Error())
 	}

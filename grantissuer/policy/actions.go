@@ -14,23 +14,23 @@ import (
 // Action is something that an agent asks to do. A new kind is a type here, and an entry in subjects if rules
 // are to name it. Holds, approvals and records then work for it, since the gate knows only this interface.
 type Action interface {
-	judge(*Policy, Subject) Judgement
+	judge(*Policy, UserAtRepo) Judgement
 }
 
 // subjects are what a rule can be on.
 var subjects = []grant.Op{grant.Push, grant.Fetch, api.OpTool, api.OpCommand}
 
 // Decide applies roles and rules to an action. The gate and the simulator both get their answer here.
-func (p *Policy) Decide(s Subject, action Action) Judgement {
+func (p *Policy) Decide(s UserAtRepo, action Action) Judgement {
 	j := action.judge(p, s)
-	j.Subject = s
+	j.For = s
 	return j
 }
 
 // Fetch reads a repository. Without a matching rule it is allowed.
 type Fetch struct{}
 
-func (Fetch) judge(p *Policy, s Subject) Judgement {
+func (Fetch) judge(p *Policy, s UserAtRepo) Judgement {
 	j := Judgement{Op: grant.Fetch}
 	if j.needRole(p, s, grant.Fetch) {
 		j.Decision = p.decideFetch(s)
@@ -45,7 +45,7 @@ type OpenPush struct {
 	Atomic, HasOptions, Signed bool
 }
 
-func (a OpenPush) judge(p *Policy, s Subject) Judgement {
+func (a OpenPush) judge(p *Policy, s UserAtRepo) Judgement {
 	j := Judgement{Op: grant.Push, byRef: len(a.Updates) > 0, atomic: a.Atomic}
 	for _, u := range a.Updates {
 		j.Refs = append(j.Refs, RefDecision{Update: u})
@@ -69,7 +69,7 @@ type Push struct {
 	Atomic bool
 }
 
-func (a Push) judge(p *Policy, s Subject) Judgement {
+func (a Push) judge(p *Policy, s UserAtRepo) Judgement {
 	supplied := a.Facts.SupplyText()
 	j := Judgement{Op: grant.Push, byRef: true, atomic: a.Atomic, Text: Text{supplied, supplied, supplied}}
 	j.listRefs(a.Facts)
@@ -89,7 +89,7 @@ type Tool struct {
 	Merge *review.Facts
 }
 
-func (a Tool) judge(p *Policy, s Subject) Judgement {
+func (a Tool) judge(p *Policy, s UserAtRepo) Judgement {
 	j := Judgement{Op: api.OpTool, Tool: a.Tool, Repos: []review.Repo{s.Repo}}
 	text, holdsSecret := describeArgs(a.Args)
 	j.Text = text
@@ -110,7 +110,7 @@ func (a Tool) judge(p *Policy, s Subject) Judgement {
 }
 
 // cover finds what a listing or search may show: the repositories where it is allowed or, with none such, held.
-func (a Tool) cover(p *Policy, s Subject, j *Judgement) {
+func (a Tool) cover(p *Policy, s UserAtRepo, j *Judgement) {
 	var held []review.Repo
 	var holds Decision
 	j.Repos = nil
@@ -119,7 +119,7 @@ func (a Tool) cover(p *Policy, s Subject, j *Judgement) {
 		if a.Args.Owner != "" && !strings.EqualFold(a.Args.Owner, repo.Name.Owner()) {
 			continue
 		}
-		role, d := p.decideTool(Subject{User: s.User, Upstream: s.Upstream, Repo: repo}, a.Tool)
+		role, d := p.decideTool(UserAtRepo{User: s.User, Upstream: s.Upstream, Repo: repo}, a.Tool)
 		switch {
 		case d.Effect == api.Allow:
 			j.Repos = append(j.Repos, repo)
@@ -139,7 +139,7 @@ func (a Tool) cover(p *Policy, s Subject, j *Judgement) {
 // Command is a line of shell that an agent is about to run.
 type Command struct{ Line string }
 
-func (a Command) judge(p *Policy, s Subject) Judgement {
+func (a Command) judge(p *Policy, s UserAtRepo) Judgement {
 	j := Judgement{Op: api.OpCommand}
 	j.Decision, j.Text = p.decideCommand(s.User, a.Line)
 	if s.User != "" && !p.HasUser(s.User) { // the simulator may ask for anybody

@@ -60,7 +60,7 @@ func (p *Policy) checkApprovable(r *rule) *ConfigError {
 	for user, roles := range p.users {
 		everyone = append(everyone, user)
 		mayAsk := slices.ContainsFunc(roles, func(held *role) bool { _, ok := held.covers[r.On]; return ok })
-		if mayAsk && r.matches(ofCaller, p.attemptBy(Subject{User: user})) {
+		if mayAsk && r.matches(ofCaller, p.attemptBy(UserAtRepo{User: user})) {
 			askers = append(askers, user)
 		}
 	}

@@ -50,7 +50,7 @@ func (p *Policy) decideCommand(user, script string) (Decision, Text) {
 	if err != nil {
 		d.deny(nil, err.Error())
 	}
-	applying := p.applying(p.rules[api.OpCommand], Subject{User: user})
+	applying := p.applying(p.rules[api.OpCommand], UserAtRepo{User: user})
 	var matched []bool
 	for _, command := range commands {
 		rules := matching(applying, ofCall, &attempt{user: user, command: command})

@@ -41,12 +41,12 @@ func TestOnlyAMatchedCommandIsRecordedWithArguments(t *testing.T) {
 
 func TestApproverSeesEveryProgramOrTheCommandIsRefused(t *testing.T) {
 	p := commandPolicy(t)
-	d := p.Decide(Subject{User: "ada"}, Command{"deploy --token abc$(rm -rf x); rm y"})
+	d := p.Decide(UserAtRepo{User: "ada"}, Command{"deploy --token abc$(rm -rf x); rm y"})
 	if d.Effect != api.Hold || d.Text.Shown != "deploy --token [secret]$(rm -rf x); rm y" {
 		t.Errorf("got %+v", d)
 	}
 	// Here --token is the value of -u, and rm is the program.
-	if d := p.Decide(Subject{User: "ada"}, Command{"deploy; env -u --token rm x"}); d.Effect != api.Deny {
+	if d := p.Decide(UserAtRepo{User: "ada"}, Command{"deploy; env -u --token rm x"}); d.Effect != api.Deny {
 		t.Errorf("got %+v", d)
 	}
 }

@@ -136,14 +136,14 @@ func termsOf(decisions ...Decision) Terms {
 }
 
 // decideFetch decides a fetch that a role covers. Without a matching rule it is allowed.
-func (p *Policy) decideFetch(s Subject) Decision {
+func (p *Policy) decideFetch(s UserAtRepo) Decision {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
 	p.firstMatch(&d, p.applying(p.rules[grant.Fetch], s), s.User, "fetching "+string(s.Repo.Name))
 	return d
 }
 
 // MayRead reports whether the user may fetch the repository with nobody's approval.
-func (p *Policy) MayRead(s Subject) bool {
+func (p *Policy) MayRead(s UserAtRepo) bool {
 	return p.Decide(s, Fetch{}).Effect == api.Allow
 }
 

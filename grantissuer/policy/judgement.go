@@ -16,10 +16,10 @@ const maxRecordedText = 4 << 10
 
 // Judgement is all that policy says of an action.
 type Judgement struct {
-	Subject Subject
-	Op      grant.Op
-	Tool    forge.Tool
-	Text    Text
+	For  UserAtRepo
+	Op   grant.Op
+	Tool forge.Tool
+	Text Text
 	// Role is the one that covers the action. Uncovered is set where a fetch or a push has none.
 	Role      string
 	Uncovered bool
@@ -46,7 +46,7 @@ type RefDecision struct {
 	Decision
 }
 
-func (j *Judgement) needRole(p *Policy, s Subject, op grant.Op) (covered bool) {
+func (j *Judgement) needRole(p *Policy, s UserAtRepo, op grant.Op) (covered bool) {
 	j.Role = p.Role(s, op)
 	j.Uncovered = j.Role == ""
 	if j.Uncovered {
@@ -75,7 +75,7 @@ func (j *Judgement) decideRefs(rules PushPolicy, facts *review.Facts) {
 	}
 	// One token serves the whole push, so no ref may ride on another's permission.
 	riding := gitwire.Report{}
-	if j.NeedsWorkflows() && rules.subject.Repo.Workflows != review.WorkflowsUnchecked {
+	if j.NeedsWorkflows() && rules.who.Repo.Workflows != review.WorkflowsUnchecked {
 		for _, ref := range j.Refs {
 			if ref.unnamedWorkflow != "" {
 				riding[ref.Ref] = refuseUnnamedWorkflow(ref.unnamedWorkflow)
@@ -181,8 +181,8 @@ func (j *Judgement) HeldPart() (Judgement, Terms) {
 // Record returns the judgement as an audit record, less its id and who asked.
 func (j *Judgement) Record() api.Entry {
 	entry := api.Entry{
-		Event: api.EventDecision, User: j.Subject.User,
-		Upstream: j.Subject.Upstream, Repo: j.Subject.Repo.Name, RepoID: j.Subject.Repo.ID,
+		Event: api.EventDecision, User: j.For.User,
+		Upstream: j.For.Upstream, Repo: j.For.Repo.Name, RepoID: j.For.Repo.ID,
 		Op: j.Op, Tool: j.Tool, Text: safetext.Cut(j.Text.Recorded, maxRecordedText), Role: j.Role, Ruling: j.Ruling,
 	}
 	for _, ref := range j.Refs {

@@ -11,7 +11,7 @@ import (
 
 // Exemption says which of the pushed refs are the user's own branches, and which of the upstream's are guarded.
 func (p PushPolicy) Exemption(refs []review.RefFacts, branches []gitwire.RefName) (e review.Exemption) {
-	e.SecretsMayMove = len(p.policy.confining(p.subject.Repo.Name.Key())) == 0
+	e.SecretsMayMove = len(p.policy.confining(p.who.Repo.Name.Key())) == 0
 	for _, ref := range refs {
 		if p.owns(ref.Ref, ref.Change) {
 			e.Own = append(e.Own, ref.Ref)
@@ -61,14 +61,14 @@ func (p PushPolicy) owns(ref gitwire.RefName, change review.Change) bool {
 		return false
 	}
 	return r.Own || slices.ContainsFunc(r.branches, func(branches pattern) bool {
-		return branches.perUser && branches.match(ref.Short(), p.subject.User)
+		return branches.perUser && branches.match(ref.Short(), p.who.User)
 	})
 }
 
 // anyonesRules returns the rules in force that apply to any user's pushes to the repository.
 func (p PushPolicy) anyonesRules() []*rule {
 	return slices.DeleteFunc(slices.Clone(p.policy.rules[grant.Push]), func(r *rule) bool {
-		return r.ReportOnly || len(r.repos) > 0 && !r.repos.matchAnyone(p.subject.Repo.Name.Key())
+		return r.ReportOnly || len(r.repos) > 0 && !r.repos.matchAnyone(p.who.Repo.Name.Key())
 	})
 }
 
@@ -108,7 +108,7 @@ func (p PushPolicy) freely(branch string, change review.Change, rules []*rule) b
 }
 
 func (p PushPolicy) bindsEveryone(r *rule) bool {
-	return !r.reads(ofCaller) && (len(r.repos) == 0 || r.repos.matchEveryone(p.subject.Repo.Name.Key()))
+	return !r.reads(ofCaller) && (len(r.repos) == 0 || r.repos.matchEveryone(p.who.Repo.Name.Key()))
 }
 
 // stopsAnyOf reports whether one of the user's rules on content, other than those met, could stop one of the paths.

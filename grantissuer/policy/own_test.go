@@ -130,13 +130,13 @@ func TestWorkflowsThatCannotLandAreRefused(t *testing.T) {
 		{review.WorkflowsLacking, true, false, false, ""},
 		{review.WorkflowsUnchecked, false, true, false, ""},
 	} {
-		subject := ada
-		subject.Repo.Workflows = c.access
+		who := ada
+		who.Repo.Workflows = c.access
 		ref := pushTo("main", review.Update)
 		ref.Commits, ref.ByMerge = []int{0}, c.isAsMerge
 		commit := review.Commit{New: c.isNew, Files: []review.File{{Path: ".github/workflows/a"}}}
 		facts := &review.Facts{Commits: []review.Commit{commit}}
-		got := mustCompile(t, hold(Rule{Name: "all", Workflows: c.named})).ForPush(subject).Decide(facts, ref)
+		got := mustCompile(t, hold(Rule{Name: "all", Workflows: c.named})).ForPush(who).Decide(facts, ref)
 		if got.Held() != (c.want == "") || !strings.Contains(got.Reason, c.want) {
 			t.Errorf("%+v: got %+v", c, got)
 		}

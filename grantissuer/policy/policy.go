@@ -148,8 +148,8 @@ func (p *Policy) rolesNamed(names []string) ([]*role, *ConfigError) {
 	return roles, nil
 }
 
-// Subject is a user at a repository.
-type Subject struct {
+// UserAtRepo is whom and where a decision is for.
+type UserAtRepo struct {
 	User     string
 	Upstream string
 	Repo     review.Repo
@@ -182,7 +182,7 @@ func (p *Policy) HasRoleOn(user, upstream string) bool {
 	return slices.ContainsFunc(p.users[user], func(r *role) bool { return r.upstream == upstream && len(r.covers) > 0 })
 }
 
-func (r *role) allows(s Subject, op grant.Op) bool {
+func (r *role) allows(s UserAtRepo, op grant.Op) bool {
 	c := r.covers[op]
 	return r.upstream == s.Upstream && (c.repos.match(s.Repo.Name.Key(), s.User) ||
 		slices.ContainsFunc(c.Properties, func(want review.Property) bool {
@@ -193,7 +193,7 @@ func (r *role) allows(s Subject, op grant.Op) bool {
 }
 
 // Role returns the first of the user's roles that covers the operation, or "".
-func (p *Policy) Role(s Subject, op grant.Op) string {
+func (p *Policy) Role(s UserAtRepo, op grant.Op) string {
 	for _, r := range p.users[s.User] {
 		if r.allows(s, op) {
 			return r.name
@@ -203,7 +203,7 @@ func (p *Policy) Role(s Subject, op grant.Op) string {
 }
 
 // Covers reports whether the user may do anything with the repository.
-func (p *Policy) Covers(s Subject) bool {
+func (p *Policy) Covers(s UserAtRepo) bool {
 	return slices.ContainsFunc(p.users[s.User], func(r *role) bool {
 		for op := range r.covers {
 			if r.allows(s, op) {
@@ -215,7 +215,7 @@ func (p *Policy) Covers(s Subject) bool {
 }
 
 // RolesCovering returns the user's roles that cover the operation; without a user, everybody's.
-func (p *Policy) RolesCovering(s Subject, op grant.Op) []string {
+func (p *Policy) RolesCovering(s UserAtRepo, op grant.Op) []string {
 	roles, names := p.roleOrder, []string{}
 	if s.User != "" {
 		roles = p.users[s.User]
@@ -229,7 +229,7 @@ func (p *Policy) RolesCovering(s Subject, op grant.Op) []string {
 }
 
 // NoRole words the refusal of an operation that no role covers.
-func (p *Policy) NoRole(s Subject, op grant.Op) string {
+func (p *Policy) NoRole(s UserAtRepo, op grant.Op) string {
 	var covered []string
 	ops, verb := []grant.Op{grant.Fetch, grant.Push}, string(op)
 	if !slices.Contains(ops, op) {

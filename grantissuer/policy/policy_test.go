@@ -36,7 +36,7 @@ func mustCompile(t *testing.T, rules ...Rule) *Policy {
 	return p
 }
 
-var ada = Subject{User: "ada", Upstream: "forge", Repo: review.Repo{Name: "acme/app"}}
+var ada = UserAtRepo{User: "ada", Upstream: "forge", Repo: review.Repo{Name: "acme/app"}}
 
 func TestPatterns(t *testing.T) {
 	branch := refSyntax(gitwire.BranchPrefix)

@@ -14,12 +14,12 @@ import (
 // PushPolicy is the part of a Policy that applies to one user at one repository.
 type PushPolicy struct {
 	policy         *Policy
-	subject        Subject
+	who            UserAtRepo
 	rules, secrets []*rule
 }
 
 // ForPush narrows the policy, once for all the refs of a push.
-func (p *Policy) ForPush(s Subject) PushPolicy {
+func (p *Policy) ForPush(s UserAtRepo) PushPolicy {
 	return PushPolicy{p, s, p.applying(p.rules[grant.Push], s), p.applying(p.secretRules, s)}
 }
 
@@ -94,7 +94,7 @@ func (p PushPolicy) Decide(facts *review.Facts, ref review.RefFacts) Decision {
 			j.decideFile(rules, file, false)
 		}
 	}
-	j.checkWorkflows(p.subject.Repo.Workflows, ref.ByMerge)
+	j.checkWorkflows(p.who.Repo.Workflows, ref.ByMerge)
 	return j.Decision
 }
 
@@ -112,9 +112,9 @@ type judge struct {
 }
 
 func (p PushPolicy) judge(ref gitwire.RefName, change review.Change) *judge {
-	j := &judge{policy: p.policy, attempt: *p.policy.attemptBy(p.subject)}
+	j := &judge{policy: p.policy, attempt: *p.policy.attemptBy(p.who)}
 	j.ref, j.change = ref, change
-	j.mayRead = func() bool { return p.policy.MayRead(p.subject) }
+	j.mayRead = func() bool { return p.policy.MayRead(p.who) }
 	for _, r := range p.rules {
 		if !r.matches(ofRef, &j.attempt) {
 			continue

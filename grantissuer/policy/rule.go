@@ -168,7 +168,7 @@ func (r *rule) matches(at stage, a *attempt) bool {
 	return true
 }
 
-func (p *Policy) attemptBy(s Subject) *attempt {
+func (p *Policy) attemptBy(s UserAtRepo) *attempt {
 	return &attempt{user: s.User, roles: p.users[s.User], repo: s.Repo.Name.Key()}
 }
 
@@ -183,7 +183,7 @@ func matching(rules []*rule, at stage, a *attempt) (found []*rule) {
 }
 
 // applying returns the rules whose conditions on user and repository hold.
-func (p *Policy) applying(rules []*rule, s Subject) []*rule {
+func (p *Policy) applying(rules []*rule, s UserAtRepo) []*rule {
 	a := p.attemptBy(s)
 	return matching(matching(rules, ofRepo, a), ofCaller, a)
 }

@@ -21,15 +21,15 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 	if len(scenario.Groups) > 0 && ValidUser(user) {
 		p = p.WithPeople(api.Person{Name: user, Groups: scenario.Groups})
 	}
-	subject, err := p.subjectOf(scenario)
+	who, err := p.userAtRepoOf(scenario)
 	if err != nil {
 		return api.Simulation{}, err
 	}
-	action, err := actionOf(scenario, subject)
+	action, err := actionOf(scenario, who)
 	if err != nil {
 		return api.Simulation{}, err
 	}
-	j := p.decideInSteps(subject, action)
+	j := p.decideInSteps(who, action)
 	whole := j.Decision
 	if j.byRef {
 		whole = j.Refs[0].Decision
@@ -47,7 +47,7 @@ func (p *Policy) Simulate(scenario api.Scenario) (api.Simulation, error) {
 }
 
 // decideInSteps names a push before it shows the content, as git does, since the first step may refuse it.
-func (p *Policy) decideInSteps(s Subject, action Action) Judgement {
+func (p *Policy) decideInSteps(s UserAtRepo, action Action) Judgement {
 	push, isPush := action.(Push)
 	if !isPush {
 		return p.Decide(s, action)
@@ -73,8 +73,8 @@ func someUpdate(ref review.RefFacts) gitwire.Update {
 	return update
 }
 
-func (p *Policy) subjectOf(scenario api.Scenario) (Subject, error) {
-	s := Subject{User: Fold(scenario.User)}
+func (p *Policy) userAtRepoOf(scenario api.Scenario) (UserAtRepo, error) {
+	s := UserAtRepo{User: Fold(scenario.User)}
 	isCommand := scenario.Op == api.OpCommand
 	if anybody := isCommand && s.User == ""; !anybody && !p.HasUser(s.User) {
 		return s, fmt.Errorf("the policy has no user %q", scenario.User)
@@ -94,7 +94,7 @@ func (p *Policy) subjectOf(scenario api.Scenario) (Subject, error) {
 	return s, nil
 }
 
-func actionOf(scenario api.Scenario, s Subject) (Action, error) {
+func actionOf(scenario api.Scenario, s UserAtRepo) (Action, error) {
 	switch scenario.Op {
 	case grant.Fetch:
 		return Fetch{}, nil
@@ -109,7 +109,7 @@ func actionOf(scenario api.Scenario, s Subject) (Action, error) {
 	return nil, fmt.Errorf("the operation is fetch, push, tool or command, not %q", scenario.Op)
 }
 
-func toolOf(scenario api.Scenario, s Subject) (_ Action, err error) {
+func toolOf(scenario api.Scenario, s UserAtRepo) (_ Action, err error) {
 	call := Tool{Tool: scenario.Tool, Args: forge.Args{Repo: s.Repo.Name}}
 	switch call.Tool.Spec().Tool {
 	case "":

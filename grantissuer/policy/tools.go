@@ -41,7 +41,7 @@ var alsoNeeds = map[forge.Tool]grant.Op{forge.GitFetch: grant.Fetch, forge.GitPu
 
 // decideTool returns the role that covers a call, and what the rules say. Without a matching rule it is
 // allowed. A tool that shows code meets the rules on fetches too, which it would otherwise go around.
-func (p *Policy) decideTool(s Subject, tool forge.Tool) (role string, d Decision) {
+func (p *Policy) decideTool(s UserAtRepo, tool forge.Tool) (role string, d Decision) {
 	d.Effect = api.Allow
 	if role = p.Role(s, grant.Op(tool)); role == "" {
 		d.deny(nil, p.NoRole(s, grant.Op(tool)))

@@ -49,7 +49,7 @@ func (r *Reporter) ListRepos(ctx context.Context, _ identity.Caller, user string
 			return nil, err
 		}
 		for _, repo := range repos {
-			s := policy.Subject{User: user, Upstream: upstream, Repo: repo}
+			s := policy.UserAtRepo{User: user, Upstream: upstream, Repo: repo}
 			if user == "" || r.People.InForce().Covers(s) {
 				list = append(list, api.RepoAccess{
 					Upstream: upstream, Repo: repo,
