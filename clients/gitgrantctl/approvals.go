@@ -55,7 +55,8 @@ func (c *ctl) approvals() *cobra.Command {
 		}
 		cmd.Flags().StringVarP(&decision.Comment, "comment", "m", "", "a comment for the audit record; git shows that of a denial")
 		if approve {
-			cmd.Flags().BoolVar(&decision.Unseen, "unseen", false, "approve although the diff is cut or is kept from you")
+			const usage = "approve although the diff is cut or is kept from you"
+			cmd.Flags().BoolVar(&decision.Unseen, "unseen", false, usage)
 		}
 		return cmd
 	}

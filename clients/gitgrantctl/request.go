@@ -77,7 +77,8 @@ func printDetail(w io.Writer, d review.Detail) {
 		fmt.Fprintf(w, "\nDiff:\n%s\n", indent(d.Diff))
 	}
 	if d.DiffCut {
-		fmt.Fprintln(w, "\nThe diff is cut: the request does not store all that would land. Approving it takes --unseen.")
+		fmt.Fprintln(w, "\nThe diff is cut: the request does not store all that would land.",
+			"Approving it takes --unseen.")
 	}
 }
 

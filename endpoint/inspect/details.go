@@ -37,7 +37,8 @@ type describedRef struct {
 	detail         review.Detail
 	added, dropped []gitwire.OID
 	fromDefault    map[gitwire.OID]bool
-	// net compares the ref's start with its new tip, and sinceDefault the last commit that it shares with the default branch.
+	// net compares the ref's start with its new tip, and sinceDefault the last commit that it shares with
+	// the default branch.
 	net, sinceDefault comparison
 }
 
@@ -69,7 +70,8 @@ func (in *Inspection) Details(ctx context.Context, names []gitwire.RefName) ([]r
 	wanted := setOf(names)
 	for _, ref := range in.refs {
 		if wanted[ref.Ref] {
-			detail := review.Detail{Update: ref.Update, Change: ref.Change, Findings: in.Facts.AllFindings(ref.RefFacts)}
+			findings := in.Facts.AllFindings(ref.RefFacts)
+			detail := review.Detail{Update: ref.Update, Change: ref.Change, Findings: findings}
 			d.refs = append(d.refs, &describedRef{refState: ref, detail: detail})
 		}
 	}
@@ -189,7 +191,9 @@ func (d *description) readCommits(ctx context.Context) error {
 
 func (d *description) brief(id gitwire.OID) review.CommitBrief {
 	c := d.commits[id]
-	return review.CommitBrief{ID: id, Author: c.author, Message: c.message.String(), New: d.fresh[id], Trial: d.q.trial[id]}
+	return review.CommitBrief{
+		ID: id, Author: c.author, Message: c.message.String(), New: d.fresh[id], Trial: d.q.trial[id],
+	}
 }
 
 func (d *description) finish(ref *describedRef, diffs *diffSet) review.Detail {

@@ -80,7 +80,8 @@ func (r *reading) listSuspects(ctx context.Context, matches map[scanned][]secret
 			if change.oldMode != patch.Absent {
 				continue
 			}
-			if err := inName(change.path, review.Finding{Object: commit.ID, Path: change.path}, &commit.Findings); err != nil {
+			place := review.Finding{Object: commit.ID, Path: change.path}
+			if err := inName(change.path, place, &commit.Findings); err != nil {
 				return nil, err
 			}
 		}

@@ -39,7 +39,8 @@ func (in *Inspection) HandOver(ctx context.Context, landed []gitwire.OID, to git
 	return nil
 }
 
-// checkAllFresh passes over the objects past the upload's end. Git has copied those from the mirror, as bases of deltas.
+// checkAllFresh passes over the objects past the upload's end.
+// Git has copied those from the mirror, as bases of deltas.
 func (in *Inspection) checkAllFresh(ctx context.Context, indexName string) error {
 	index, err := os.Open(indexName)
 	if err != nil {

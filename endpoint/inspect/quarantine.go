@@ -109,7 +109,8 @@ func (q *Quarantine) index(ctx context.Context, pack io.Reader) error {
 		return tooLarge(min(q.Limits.ObjectSize, maxAllocation))
 	}
 	cause, _, _ := strings.Cut(failure.Stderr, "\n")
-	if id, lacks := strings.CutPrefix(cause, "fatal: did not receive expected object "); lacks && gitwire.OID(id).Valid() {
+	id, lacks := strings.CutPrefix(cause, "fatal: did not receive expected object ")
+	if lacks && gitwire.OID(id).Valid() {
 		refused := refusal.Denied.Errorf("the push stands on the object %s, which neither it nor the upstream holds; "+
 			"if the clone is shallow run git fetch --unshallow, and push again", id)
 		return errors.Join(Unsent{gitwire.OID(id)}, refused, err)

@@ -139,7 +139,8 @@ func (s Set) Open(ctx context.Context, upstream string, name reponame.Name, id s
 		return nil, err
 	}
 	if repo == nil || repo.ID != id || repo.Name.Key() != name.Key() {
-		return nil, refusal.NotFound.Errorf("%s no longer lists %s as the repository that was granted; run the command again", u.Name, name)
+		const format = "%s no longer lists %s as the repository that was granted; run the command again"
+		return nil, refusal.NotFound.Errorf(format, u.Name, name)
 	}
 	return &Remote{upstream: u, repo: *repo, idle: idle, Key: fmt.Sprintf("%s %s", u.Origin, repo.ID)}, nil
 }

@@ -103,7 +103,8 @@ func (v *visit) fail(err error) {
 		if v.r.Context().Err() == nil {
 			v.Log.Error("a console page failed", zap.String("route", v.r.Pattern), zap.Error(err))
 		}
-		worded = &refusal.Error{Message: "the gateway failed and changed nothing; try again, or ask its operator to read the log"}
+		const failed = "the gateway failed and changed nothing; try again, or ask its operator to read the log"
+		worded = &refusal.Error{Message: failed}
 	}
 	v.w.Header().Set("Content-Type", htmlType)
 	v.w.WriteHeader(jsonhttp.Status(worded.Kind))

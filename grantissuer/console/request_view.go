@@ -79,7 +79,8 @@ func newRefView(request api.Request, n int) refView {
 		for _, file := range commit.Changes.Files {
 			inCommits[file.Path], inCommits[file.From] = true, true
 			if !inNet[file.Path] {
-				file.Notes = append(slices.Clip(file.Notes), strings.TrimSpace("in "+brief.ID.Short()+" "+brief.Origin()))
+				note := strings.TrimSpace("in " + brief.ID.Short() + " " + brief.Origin())
+				file.Notes = append(slices.Clip(file.Notes), note)
 				ref.Passing = append(ref.Passing, file)
 			}
 		}

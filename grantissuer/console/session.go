@@ -126,7 +126,8 @@ func (v *visit) finishSSO() error {
 	kept, _ := url.ParseQuery(v.cookie(attemptCookie)) // a damaged one fails below
 	v.setCookie(attemptCookie, "", -time.Second)
 	if v.r.FormValue("error") != "" {
-		return refusal.Denied.Errorf("the identity provider did not sign you in; try again, or ask its admin for access")
+		const refused = "the identity provider did not sign you in; try again, or ask its admin for access"
+		return refusal.Denied.Errorf(refused)
 	}
 	attempt := sso.Attempt{State: kept.Get("s"), Nonce: kept.Get("n"), Verifier: kept.Get("v")}
 	id, err := v.SSO.Finish(v.r.Context(), attempt, v.r.FormValue("state"), v.r.FormValue("code"))

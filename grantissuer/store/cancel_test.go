@@ -37,8 +37,9 @@ func testCancel(t *testing.T, empty func() Location) {
 		t.Fatalf("a wait for the writer gave %v", err)
 	}
 	cancel()
-	if err := <-result; !errors.Is(err, context.Canceled) {
-		t.Fatalf("a write gave %v", err)
+	gave := <-result
+	if !errors.Is(gave, context.Canceled) {
+		t.Fatalf("a write gave %v", gave)
 	}
 	must(t, s.Audit(t.Context(), fetch))
 	wantChain(t, s, "", 51, "")

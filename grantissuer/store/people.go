@@ -55,7 +55,8 @@ func (tx *Tx) SavePerson(p Person) (changed bool, _ error) {
 		return changed, err
 	}
 	return changed, tx.exec(`INSERT INTO people (`+personColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (name) DO UPDATE SET subject = $2, membership = $3, refresh = $4, confirmed = $5, due = $6, lapsed = $7`,
+		ON CONFLICT (name) DO UPDATE
+		SET subject = $2, membership = $3, refresh = $4, confirmed = $5, due = $6, lapsed = $7`,
 		p.Name, p.Subject, string(groups), p.Refresh, millis(p.Confirmed), millis(p.Due), millis(p.Lapsed))
 }
 

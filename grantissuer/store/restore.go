@@ -12,7 +12,8 @@ import (
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 )
 
-// Draft is a scratch copy of a backup. It is migrated and changed on its way into a store, so the backup stays as it is.
+// Draft is a scratch copy of a backup.
+// It is migrated and changed on its way into a store, so the backup stays as it is.
 type Draft struct {
 	*Store
 	at     Location

@@ -77,7 +77,8 @@ func filled(t *testing.T, at Location) *Store {
 	for n := range 100 {
 		writers.Go(func() {
 			want := []error{nil, os.ErrInvalid}[n%2]
-			if err := s.Write(t.Context(), func(tx *Tx) error { return errors.Join(tx.Audit(fetch), want) }); !errors.Is(err, want) {
+			change := func(tx *Tx) error { return errors.Join(tx.Audit(fetch), want) }
+			if err := s.Write(t.Context(), change); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		})

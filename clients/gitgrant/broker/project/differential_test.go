@@ -177,7 +177,8 @@ func TestTrackingIsKept(t *testing.T) {
 	tw.play(switchMove("theirs"))
 	tw.play(move{git: "git branch a.b+c origin/main",
 		tool: func(s *Session) (string, error) { return s.Branch("a.b+c", "origin/main") }})
-	tw.play(move{git: "git push -u origin other", tool: func(s *Session) (string, error) { return s.Push("", "other") }})
+	pushOther := func(s *Session) (string, error) { return s.Push("", "other") }
+	tw.play(move{git: "git push -u origin other", tool: pushOther})
 	got := tw.brokered.sh("git rev-parse --abbrev-ref theirs@{u} a.b+c@{u} other@{u}")
 	if got != "origin/theirs\norigin/main\norigin/other\n" {
 		t.Errorf("the branches track %q", got)
