@@ -115,7 +115,7 @@ func (s *soak) checkLeaks() {
 }
 
 // lasting are the goroutines of ours that a gateway always has, with how many of each.
-var lasting = map[string]int{"keepFresh": 1, "startUpkeep": 6, "startWriter": 1, "startObserver": 1}
+var lasting = map[string]int{"keepFresh": 1, "startUpkeep": 7, "startWriter": 1, "startObserver": 1}
 
 func (s *soak) checkLeftovers() {
 	for _, c := range s.Fleet {
