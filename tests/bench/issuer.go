@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gitgrant/gitgrant/clients/apiclient"
 	"github.com/gitgrant/gitgrant/clients/gitgrant/machine"
+	"github.com/gitgrant/gitgrant/grantissuer/identity"
 	"github.com/gitgrant/gitgrant/grantissuer/store"
 	"github.com/gitgrant/gitgrant/internal/contract/api"
 	"github.com/gitgrant/gitgrant/internal/contract/grant"
@@ -56,15 +59,25 @@ func (b *bench) install(s *stack.Stack, scale installation) error {
 	}
 	s.Gateway.Credential = "token {\nsecret " + s.GitHub.UserToken + "\n" + repos.String() + "}"
 	s.Gateway.Policy = "limits {\nrate 100000\n}\n" + rules.String() + s.Gateway.Policy
-	if err := os.MkdirAll(s.Path("gateway", "issuer"), 0o700); err != nil {
+	if scale.records == 0 {
+		return nil
+	}
+	return b.fillStore(s.Path("gateway", "issuer"), scale)
+}
+
+// fillStore first writes the admin token, since the gateway writes none for a store that has been used.
+func (b *bench) fillStore(dir string, scale installation) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	db, err := store.Open(b.ctx, store.Location{File: s.Path("gateway", "issuer", "gitgrant.db")})
+	db, err := store.Open(b.ctx, store.Location{File: filepath.Join(dir, "gitgrant.db")})
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return db.Write(b.ctx, func(tx *store.Tx) (err error) {
+	tokens := identity.Tokens{Now: time.Now, Log: zap.NewNop()}
+	return db.Write(b.ctx, func(tx *store.Tx) error {
+		err := tokens.SettleFirstAdmin(tx, filepath.Join(dir, "admin.token"))
 		for n := 0; n < scale.records && err == nil; n++ {
 			err = tx.Audit(api.Entry{Event: api.EventGrant, User: "ada", Repo: repoName(n % scale.repos), Op: grant.Fetch})
 		}
