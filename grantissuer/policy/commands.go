@@ -46,7 +46,8 @@ func coversCommands(earlier, later *rule) bool {
 // Of a command that no rule matched, only the program is recorded.
 func (p *Policy) decideCommand(user, script string) (Decision, Text) {
 	d := Decision{Ruling: api.Ruling{Effect: api.Allow}}
-	commands, err := shell.Commands(script)
+	line := shell.Read(script)
+	commands, err := line.Commands()
 	if err != nil {
 		d.deny(nil, err.Error())
 	}
@@ -70,9 +71,10 @@ func (p *Policy) decideCommand(user, script string) (Decision, Text) {
 	if err == nil {
 		shown = redact.Command(script)
 	}
-	if d.Held() && !shell.SamePrograms(script, shown) {
+	masked := line.MaskedAs(shown)
+	if d.Held() && !line.SamePrograms(masked) {
 		d.deny(nil, "masking this command's secrets would hide from its approver what it runs; "+
 			"pass them in a file or in the environment")
 	}
-	return d, Text{script, shown, redact.Command(shell.Record(script, shown, matched))}
+	return d, Text{script, shown, redact.Command(line.Record(masked, matched))}
 }

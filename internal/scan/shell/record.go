@@ -18,23 +18,30 @@ func commandName(program string, args []word) string {
 	return program
 }
 
+// MaskedAs reads the line's masked form. Most lines have nothing to mask, and are not read again.
+func (l Line) MaskedAs(text string) Line {
+	if text == l.text {
+		return l
+	}
+	return Read(text)
+}
+
 // SamePrograms reports whether two lines run the same programs in the same order.
-func SamePrograms(a, b string) bool {
-	first, second := new(finder), new(finder)
-	return first.script(a) == nil && second.script(b) == nil && slices.Equal(first.names, second.names)
+func (l Line) SamePrograms(other Line) bool {
+	return l.err == nil && other.err == nil && slices.Equal(l.found.names, other.found.names)
 }
 
 // Record returns what is kept of a line, given its masked form and which of its commands a rule matched.
 // That is the masked line where rules matched all of it. Otherwise it is a list of the commands, in which
 // only the matched ones have arguments.
-func Record(line, masked string, matched []bool) string {
-	typed, shown := new(finder), new(finder)
-	if err := typed.script(line); err != nil {
-		return strings.Join(append(typed.names, "(not understood)"), "; ")
+func (l Line) Record(masked Line, matched []bool) string {
+	typed, shown := l.found, masked.found
+	if l.err != nil {
+		return strings.Join(append(slices.Clip(typed.names), "(not understood)"), "; ")
 	}
-	aligned := shown.script(masked) == nil && slices.Equal(typed.names, shown.names)
+	aligned := l.SamePrograms(masked)
 	if len(matched) > 0 && !slices.Contains(matched, false) && !typed.setsVariables {
-		return masked
+		return masked.text
 	}
 	commands := slices.Clone(typed.names)
 	for n := range matched {

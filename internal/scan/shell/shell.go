@@ -23,15 +23,28 @@ const (
 	maxBrackets = 20_000 // the parser recurses on each
 )
 
+// Line is a line of shell that has been read. Reading is the costly part, so it is done once.
+type Line struct {
+	text  string
+	found *finder
+	err   error
+}
+
+// Read reads as much of a line as it can.
+func Read(text string) Line {
+	found := new(finder)
+	err := found.script(text)
+	return Line{text: text, found: found, err: err}
+}
+
 // Commands returns each command as its words with spaces between them. The program stands without its
 // folder, git without its global options, and a wrapper such as env or sh -c as what it runs.
 // Where the program cannot be known before it runs, that is an error.
-func Commands(script string) ([]string, error) {
-	f := new(finder)
-	if err := f.script(script); err != nil {
-		return nil, fmt.Errorf("the command cannot be judged, since %w", err)
+func (l Line) Commands() ([]string, error) {
+	if l.err != nil {
+		return nil, fmt.Errorf("the command cannot be judged, since %w", l.err)
 	}
-	return f.commands, nil
+	return l.found.commands, nil
 }
 
 // word is an argument. Of one that is not known before it runs, text shows the source.

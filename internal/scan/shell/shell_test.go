@@ -24,7 +24,7 @@ func TestCommands(t *testing.T) {
 		"f() { git push; }; if true; then f; fi":       "git push|true|f",
 		"git push\r\n":                                 "git push",
 	} {
-		if got, err := Commands(script); strings.Join(got, "|") != want || err != nil {
+		if got, err := Read(script).Commands(); strings.Join(got, "|") != want || err != nil {
 			t.Errorf("%q gives %q, %v", script, got, err)
 		}
 	}
@@ -35,7 +35,7 @@ func TestWhatCannotBeKnownIsAnError(t *testing.T) {
 		"$GIT push", "git $VERB", "git pu*h", "echo git push | sh", "git -c alias.x=push x", "echo push | xargs git", `sh -c "$LINE"`, "git 'push",
 		strings.Repeat("env ", 100) + "git push", strings.Repeat("$(", 30_000), "echo " + strings.Repeat("{a,b}", 40), strings.Repeat("a", MaxSize+1),
 	} {
-		if got, err := Commands(script); err == nil {
+		if got, err := Read(script).Commands(); err == nil {
 			t.Errorf("%.80q gives %.80q", script, got)
 		}
 	}
@@ -49,7 +49,7 @@ func TestNoWrappingHidesACommand(t *testing.T) {
 			quoted, _ := syntax.Quote(script, syntax.LangBash)
 			script = strings.NewReplacer("%s", " "+script, "%q", quoted).Replace(wrapping)
 		}
-		if got, err := Commands(script); !slices.Contains(got, "git push") {
+		if got, err := Read(script).Commands(); !slices.Contains(got, "git push") {
 			t.Fatalf("%q gives %q, %v", script, got, err)
 		}
 	})
@@ -57,13 +57,13 @@ func TestNoWrappingHidesACommand(t *testing.T) {
 
 func FuzzCommands(f *testing.F) {
 	const plain = "cd x && ls | wc -l"
-	if got, err := Commands("git push\n" + plain); err != nil || !slices.Contains(got, "wc -l") {
+	if got, err := Read("git push\n" + plain).Commands(); err != nil || !slices.Contains(got, "wc -l") {
 		f.Fatalf("the seed gives %q, %v", got, err)
 	}
 	f.Add(plain)
 	f.Add("env -S 'sh -c \"ls {a,b} $(id)\"' <<<x | xargs -n 1 find . -exec echo $'\\x41' +")
 	f.Fuzz(func(t *testing.T, script string) {
-		if got, err := Commands("git push\n" + script); err == nil && !slices.Contains(got, "git push") {
+		if got, err := Read("git push\n" + script).Commands(); err == nil && !slices.Contains(got, "git push") {
 			t.Fatalf("got %q", got)
 		}
 	})
